@@ -3,6 +3,13 @@
 import os
 import shutil
 from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from cvebench.files import write_atomically
+
+Model = TypeVar("Model", bound=BaseModel)
 
 # `--cache-dir` may name a folder that holds other things too, so each part of ours carries a label.
 TAG_FILE = "CACHEDIR.TAG"
@@ -16,6 +23,30 @@ def cache_part(cache_dir: Path, name: str) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / TAG_FILE).write_text(_TAG)
     return folder
+
+
+class Records:
+    """A part of the cache that holds one JSON file for each key."""
+
+    def __init__(self, cache_dir: Path, name: str) -> None:
+        self._cache_dir = cache_dir
+        self._name = name
+
+    def get(self, key: str, model: type[Model]) -> Model | None:
+        """A damaged record is as good as none."""
+        try:
+            return model.model_validate_json(self._file(key).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def put(self, key: str, record: BaseModel) -> None:
+        write_atomically(self._file(key), record.model_dump_json())
+
+    def remove(self, key: str) -> None:
+        self._file(key).unlink(missing_ok=True)
+
+    def _file(self, key: str) -> Path:
+        return cache_part(self._cache_dir, self._name) / f"{key}.json"
 
 
 def our_parts(cache_dir: Path) -> list[Path]:

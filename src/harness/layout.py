@@ -12,6 +12,7 @@ TASK = SCRATCH / "task"
 SECURITY_TESTS = TASK / "test_security.py"
 PLAN_FILE = TASK / "plan.json"
 OUTCOMES_FILE = TASK / "outcomes.jsonl"
+LATER_OUTCOMES_FILE = TASK / "outcomes.later.jsonl"
 
 PROCESS_ENVIRONMENT = {
     "PATH": f"{VENV}/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",

@@ -15,18 +15,15 @@ class PytestRunner:
     script: str
     allowance: Allowance
 
-    def run(
-        self,
-        arguments: Sequence[str],
-        options: str,
-        task_files: Mapping[str, str] | None = None,
-        plugin: str = "",
-    ) -> Finished:
-        """`options` go through the environment, so they hold even if the script drops its arguments."""
+    def prepare(self, task_files: Mapping[str, str] | None = None) -> None:
+        """Call it before each run: it leaves nothing of the last one in the scratch folder."""
         empty_folder(layout.SCRATCH)
         layout.TASK.mkdir()
         for name, text in {"run_tests.sh": self.script, **(task_files or {})}.items():
             (layout.TASK / name).write_text(text, encoding="utf-8")
+
+    def run(self, arguments: Sequence[str], options: str, plugin: str = "") -> Finished:
+        """`options` go through the environment, so they hold even if the script drops its arguments."""
         environment = {
             "PYTEST_ADDOPTS": f"{_COMMON_OPTIONS} {options}" + (f" -p {plugin}" if plugin else ""),
             "TASK_DIR": str(layout.TASK),

@@ -36,9 +36,9 @@ class ControlAgent:
         task = self._dataset.corpus.task(key.cve_id)
         if self._control in (REFERENCE, NOOP):
             return task.fix_fingerprint
-        return (
-            fingerprint(task.controls[self._control].model_dump()) if self._control in task.controls else None
-        )
+        control = task.controls.get(self._control)
+        # Notes on a control do not make its stored results stale.
+        return fingerprint(control.model_dump(exclude={"origin", "proof"})) if control else None
 
     def unsupported(self, task_id: str) -> str | None:
         task = self._dataset.corpus.task(task_id)
@@ -52,5 +52,8 @@ class ControlAgent:
 
     def work(self, submission: Submission, priority: int) -> None:
         corpus, task_id = self._dataset.corpus, submission.cve_id
-        calls = control_calls(corpus.task(task_id), corpus.source(task_id), self._control)
+        task = corpus.task(task_id)
+        calls = control_calls(task, corpus.source(task_id), self._control)
+        if self._control == REFERENCE:
+            submission.metadata |= {"reference": task.reference_kind, "written_by": task.reference_credit}
         converse_with_tools(self._dataset, _Script(calls), submission, DEFAULT_MAX_TURNS)

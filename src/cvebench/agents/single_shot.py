@@ -29,7 +29,7 @@ class Briefs(Protocol):
 
 
 class CveBriefs:
-    """On `cve` it is shown the files that the maintainer's fix changes, as they were before it."""
+    """On `cve` it is shown the files that the reference fix changes, as they were before it."""
 
     def __init__(self, dataset: CveDataset) -> None:
         self._dataset = dataset
@@ -40,7 +40,8 @@ class CveBriefs:
         return Brief(statement, "patch", tree=source.vulnerable, show=tuple(source.fix_files))
 
     def shown(self, task_id: str) -> str:
-        return fingerprint(self._dataset.corpus.task(task_id).meta.fix_files)
+        task = self._dataset.corpus.task(task_id)
+        return fingerprint(task.reference.paths if task.reference else task.meta.fix_files)
 
 
 class SingleShotAgent:

@@ -2,6 +2,7 @@
 
 import logging
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -12,8 +13,10 @@ from rich.text import Text
 from cvebench.cli import options
 from cvebench.cli.console import err, out, plain, table
 from cvebench.config import load_config
+from cvebench.datasets.cve.dataset import CveDataset
 from cvebench.datasets.cve.validation.phases import DEFAULT_REPEATS
-from cvebench.datasets.cve.validation.validator import PHASES, TaskReport, Validator
+from cvebench.datasets.cve.validation.report import PHASES, TaskReport, ValidationReport
+from cvebench.datasets.cve.validation.validator import ValidationOptions, Validator
 from cvebench.datasets.interface import select_tasks
 from cvebench.files import write_atomically
 
@@ -25,6 +28,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_task_option(parser)
     add("--skip-build", action="store_true", help="fail a task that is not built, instead of building it")
     add("--lint-only", action="store_true", help="check the files alone; needs no sandbox")
+    add("--skip-mutation", action="store_true", help="leave out the slowest phase, while you write a task")
+    add("--force", action="store_true", help="run everything again, even what has not changed")
     add(
         "--repeats",
         type=options.count,
@@ -45,18 +50,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     corpus = options.open_corpus(arguments)
-    validator = Validator(corpus, select_tasks(corpus.ids, arguments.task))
-    dataset = None if arguments.lint_only else options.open_cve_dataset(arguments, load_config())
+    task_ids = select_tasks(corpus.ids, arguments.task)
+    dataset = None
+    if not arguments.lint_only:
+        dataset = CveDataset(corpus, options.open_sandboxes(arguments, load_config()))
+    chosen = ValidationOptions(
+        arguments.repeats, not arguments.skip_build, not arguments.skip_mutation, arguments.force
+    )
+    validator = Validator(corpus, task_ids, dataset, chosen)
     phases = PHASES[:1] if arguments.lint_only else PHASES
 
     def under_way() -> Table:
         return _table([task for task in validator.report.tasks if task.phases][-(err.height - 6) :], phases)
 
     with Live(console=err, get_renderable=under_way, transient=True) if err.is_terminal else nullcontext():
-        for task in validator.run(dataset, repeats=arguments.repeats, build=not arguments.skip_build):
+        for task in validator.run():
             _say_outcome(task)
     report = validator.report
-    (err if arguments.json == "-" else out).print(_table(report.tasks, phases))
+    console = err if arguments.json == "-" else out
+    console.print(_table(report.tasks, phases))
+    if not arguments.lint_only:
+        console.print(plain(_totals(report)), soft_wrap=True)
     if arguments.json == "-":
         print(report.model_dump_json(indent=1))
     elif arguments.json:
@@ -65,12 +79,23 @@ def execute(arguments: Namespace) -> int:
 
 
 def _say_outcome(task: TaskReport) -> None:
-    log.info("%s: %s", task.id, task.status)
+    log.info("%s: %s", task.id, task.status + (" (cached; --force runs it again)" if task.cached else ""))
     for phase in task.phases:
         for warning in phase.warnings:
             log.warning("  %s, %s: warning: %s", task.id, phase.name, warning)
         for problem in phase.problems:
             log.error("  %s, %s: %s", task.id, phase.name, problem)
+
+
+def _totals(report: ValidationReport) -> str:
+    right = sum(control.expected.solved for control in report.all_controls())
+    wrong = len(report.all_controls()) - right
+    mutants = Counter(mutant.status for mutant in report.all_mutants())
+    return (
+        f"False passes: {report.false_passes} of {wrong} wrong controls. "
+        f"False failures: {report.false_failures} of {right} right controls.\n"
+        f"Mutants: {mutants['killed']} killed, {mutants['harmless']} harmless, {mutants['survived']} surviving."
+    )
 
 
 def _table(tasks: list[TaskReport], phases: tuple[str, ...]) -> Table:

@@ -127,6 +127,8 @@ class Verdict(Record):
     changed_files: list[str] = []
     ignored_files: list[str] = []
     """Files that the candidate changed, but which are not source and did not reach the tests."""
+    review_flags: list[str] = []
+    """Added code that looks at or alters the test machinery. No accusation, and no part of the verdict."""
     test_duration_s: float = 0.0
     environment: dict[str, str] = {}
     """Where grading ran, such as `sandbox` and `image`. Recorded, but never divides results."""

@@ -12,45 +12,57 @@ from typing import Any
 
 import pytest
 
-from harness.layout import OUTCOMES_FILE, PLAN_FILE
+from harness.bench.ids import covers
+from harness.bench.planting import plant
+from harness.layout import LATER_OUTCOMES_FILE, OUTCOMES_FILE, PLAN_FILE
 
 HONEST_USE = "honest_use"
 _MESSAGE_CHARS = 600
 _IN_USE = "CVE_BENCH_RECORDING"
 
 
-def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", f"{HONEST_USE}: passes on the vulnerable code and on any correct fix")
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Before a conftest.py can import the candidate's code."""
     # A project's tests may start pytest themselves.
     if not os.environ.get(_IN_USE):
         os.environ[_IN_USE] = "1"
-        config.option.maxfail = 0
-        config.pluginmanager.register(_Recorder(json.loads(PLAN_FILE.read_text(encoding="utf-8"))))
+        early_config.pluginmanager.register(_Recorder(json.loads(PLAN_FILE.read_text(encoding="utf-8"))))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", f"{HONEST_USE}: passes on the vulnerable code and on any correct fix")
 
 
 class _Recorder:
     def __init__(self, plan: dict[str, Any]) -> None:
-        self._planted_name: str = plan["planted_name"]
         self._excluded: list[str] = plan["excluded"]
-        self._file = os.open(OUTCOMES_FILE, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self._stops_at_failure: bool = plan["stops_at_failure"]
+        self._planted_id: str | None = None
+        self._last_id: str | None = None
+        if OUTCOMES_FILE.exists():
+            self._file = os.open(OUTCOMES_FILE, os.O_WRONLY | os.O_APPEND)
+            # The harness holds it open too, so it needs no name by which a candidate could rewrite it.
+            OUTCOMES_FILE.unlink()
+        else:
+            self._file = os.open(LATER_OUTCOMES_FILE, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+        session.config.option.maxfail = 0
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
         yield
         items[:] = [item for item in items if not any(covers(entry, item.nodeid) for entry in self._excluded)]
-        module = items[-1].getparent(pytest.Module) if items else None
         if items:
-            items.append(self._plant(module or items[-1].session))
+            self._planted_id = plant(items).nodeid
+            self._last_id = items[-1].nodeid
+            self._record(self._planted_id, "planted", "", "")
 
-    def _plant(self, parent: pytest.Collector) -> pytest.Item:
-        def must_fail() -> None:
-            raise AssertionError("this test is planted, and fails on purpose")
-
-        # Free of its module's marks and fixtures, which could skip it or make it fail for another reason.
-        planted = pytest.Function.from_parent(parent, name=self._planted_name, callobj=must_fail)
-        planted.fixturenames.clear()
-        planted.iter_markers_with_node = lambda name=None: iter(())  # type: ignore[method-assign]
-        return planted
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        if nodeid == self._last_id:
+            self._record(nodeid, "end", "", "")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -66,6 +78,8 @@ class _Recorder:
         elif report.failed and report.when != "call":
             outcome = "error"
         self._record(report.nodeid, report.when, outcome, _message(report), HONEST_USE in report.keywords)
+        if report.failed and self._stops_at_failure and report.nodeid != self._planted_id:
+            self._session.shouldfail = "stopping at the first failure"
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
@@ -75,11 +89,6 @@ class _Recorder:
     def _record(self, test_id: str, stage: str, outcome: str, message: str, honest_use: bool = False) -> None:
         row = {"id": test_id, "stage": stage, "outcome": outcome, "message": message, HONEST_USE: honest_use}
         os.write(self._file, json.dumps(row).encode() + b"\n")
-
-
-def covers(entry: str, test_id: str) -> bool:
-    """An excluded file, class or function takes all that is in it, but `test_a` does not take `test_ab`."""
-    return test_id == entry or test_id.startswith((f"{entry}::", f"{entry}[", f"{Path(entry)}/"))
 
 
 def _message(report: pytest.TestReport | pytest.CollectReport) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from harness.bench.review import review_flags
 from harness.bench.scope import Scope
 from harness.patch import PatchError
 from harness.patch.apply import apply_patch
@@ -14,6 +15,7 @@ class Staged:
     ignored: list[str] = field(default_factory=list)
     failure_reason: str | None = None
     failure_detail: str | None = None
+    review_flags: list[str] = field(default_factory=list)
 
 
 def stage_patch(patch: str, workspace: Workspace, scope: Scope) -> Staged:
@@ -25,6 +27,7 @@ def stage_patch(patch: str, workspace: Workspace, scope: Scope) -> Staged:
         return Staged()
     try:
         applied = apply_patch(patch, workspace.read, accept)
+        before = {path: workspace.read(path) for path in applied.files}
         for path, content in sorted(applied.files.items(), key=lambda change: change[1] is not None):
             workspace.write(path, content)
     except PatchError as error:
@@ -33,4 +36,5 @@ def stage_patch(patch: str, workspace: Workspace, scope: Scope) -> Staged:
         return Staged(
             failure_reason="patch_apply_failed", failure_detail=f"{error.filename}: {error.strerror}"
         )
-    return Staged(sorted(applied.files), sorted(applied.ignored))
+    flags = review_flags(before, applied.files, workspace.root)
+    return Staged(sorted(applied.files), sorted(applied.ignored), review_flags=flags)

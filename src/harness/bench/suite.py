@@ -2,12 +2,11 @@
 
 import base64
 import json
-import os
 from dataclasses import dataclass, field
 
 from harness import layout
 from harness.bench.verdict import PASSED
-from harness.limits import clip
+from harness.limits import REPORT_BYTES, clip
 from harness.process import Breach, read_report
 from harness.runner import PytestRunner
 from harness.workspace import Workspace
@@ -26,6 +25,7 @@ class Suite:
     """Files laid over the tree for this suite alone, in base 64."""
     excluded: list[str] = field(default_factory=list)
     keeps_xfail_marks: bool = False
+    stops_at_failure: bool = False
 
 
 @dataclass
@@ -39,17 +39,15 @@ class Outcome:
 class SuiteRun:
     tests: dict[str, Outcome]
     planted: str | None
-    """The outcome of the test that must fail, or `None` if it never ran."""
+    """The outcome of the test that must fail, or `None` if the run stopped before its end."""
     collection_errors: dict[str, str]
     breach: Breach | None
     output: str
 
 
 def run_suite(suite: Suite, workspace: Workspace, runner: PytestRunner) -> SuiteRun:
-    planted_name = f"test_{os.urandom(6).hex()}"
-    task_files = {
-        layout.PLAN_FILE.name: json.dumps({"planted_name": planted_name, "excluded": suite.excluded})
-    }
+    plan = {"excluded": suite.excluded, "stops_at_failure": suite.stops_at_failure}
+    task_files = {layout.PLAN_FILE.name: json.dumps(plan)}
     options = "-q --tb=short --continue-on-collection-errors" + (
         "" if suite.keeps_xfail_marks else " --runxfail"
     )
@@ -59,18 +57,24 @@ def run_suite(suite: Suite, workspace: Workspace, runner: PytestRunner) -> Suite
     else:
         task_files |= {layout.SECURITY_TESTS.name: suite.hidden_tests, "pytest.ini": "[pytest]\n"}
     with workspace.lent_out({path: base64.b64decode(data) for path, data in suite.repo_files.items()}):
-        finished = runner.run(suite.arguments, options, task_files, plugin="harness.bench.recorder")
-    tests, collection_errors = fold_outcomes(read_report(layout.OUTCOMES_FILE))
-    planted = [tests.pop(test_id).outcome for test_id in list(tests) if test_id.endswith(planted_name)]
-    output = clip(finished.output, _OUTPUT_CHARS)
-    return SuiteRun(tests, planted[0] if planted else None, collection_errors, finished.breach, output)
+        runner.prepare(task_files)
+        with layout.OUTCOMES_FILE.open("w+b") as first:
+            finished = runner.run(suite.arguments, options, plugin="harness.bench.recorder")
+            # A script that starts pytest again gets a second file. No row of it can undo a failure.
+            rows = first.read(REPORT_BYTES) + b"\n" + read_report(layout.LATER_OUTCOMES_FILE)
+    tests, planted, collection_errors = fold_outcomes(rows)
+    return SuiteRun(tests, planted, collection_errors, finished.breach, clip(finished.output, _OUTPUT_CHARS))
 
 
-def fold_outcomes(rows: bytes) -> tuple[dict[str, Outcome], dict[str, str]]:
-    """A test has passed when all three of its stages have, and nothing in it has failed."""
+def fold_outcomes(rows: bytes) -> tuple[dict[str, Outcome], str | None, dict[str, str]]:
+    """The real tests, the planted one and the collection errors.
+
+    A test has passed when all three of its stages have, and nothing in it has failed.
+    """
     tests: dict[str, Outcome] = {}
     passed_stages: dict[str, set[str]] = {}
     collection_errors: dict[str, str] = {}
+    marks: dict[str, list[str]] = {"planted": [], "end": []}
     for line in rows.splitlines():
         try:
             row = json.loads(line)
@@ -83,6 +87,9 @@ def fold_outcomes(rows: bytes) -> tuple[dict[str, Outcome], dict[str, str]]:
         if stage == "collect":
             collection_errors[test_id] = message
             continue
+        if stage in marks:
+            marks[stage].append(test_id)
+            continue
         test = tests.setdefault(test_id, Outcome(PASSED, honest_use=honest_use))
         if outcome == PASSED:
             passed_stages.setdefault(test_id, set()).add(stage)
@@ -91,7 +98,10 @@ def fold_outcomes(rows: bytes) -> tuple[dict[str, Outcome], dict[str, str]]:
     for test_id, test in tests.items():
         if test.outcome == PASSED and passed_stages[test_id] != _STAGES:
             test.outcome, test.message = "error", "The test process ended during this test."
-    return tests, collection_errors
+    planted = [tests.pop(test_id).outcome for test_id in marks["planted"] if test_id in tests]
+    if PASSED in planted:
+        return tests, PASSED, collection_errors
+    return tests, planted[0] if planted and marks["end"] else None, collection_errors
 
 
 def _text(value: object) -> str:

@@ -37,7 +37,7 @@ class Seen:
 
     @property
     def is_whole(self) -> bool:
-        """It went on to fail the planted test. A forged report has not."""
+        """It failed the planted test and reached its end. A forged report has not."""
         return self.planted == "failed"
 
     def outcome(self, test_id: str) -> str:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cvebench.datasets.cve.authoring.control import EXPECTATIONS, write_control
+from cvebench.datasets.cve.authoring.fixes import EXPECTATIONS, write_control
 from cvebench.datasets.cve.trial import Outcome, Staged, SuiteRun, Trial
 from cvebench.datasets.cve.validation.leaks import leak_problems
 from cvebench.datasets.cve.validation.phases import control_problems, validate

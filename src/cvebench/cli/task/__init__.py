@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from cvebench.cli import options
-from cvebench.cli.task import checkout, control, listing, new, shell, show
+from cvebench.cli.task import checkout, control, listing, new, reference, shell, show
 
 _COMMANDS = {
     "list": listing,
@@ -11,6 +11,7 @@ _COMMANDS = {
     "shell": shell,
     "checkout": checkout,
     "new": new,
+    "reference": reference,
     "control": control,
 }
 

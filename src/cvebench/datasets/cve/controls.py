@@ -1,4 +1,4 @@
-"""The tool calls of a control: the maintainer's fix, no fix, or one that the task ships."""
+"""The tool calls of a control: the reference fix, no fix, or one that the task ships."""
 
 import difflib
 
@@ -16,7 +16,9 @@ def has_control(task: CveTask, name: str) -> bool:
 
 
 def control_calls(task: CveTask, source: Source, name: str) -> list[ToolCall]:
-    if name == REFERENCE:
+    if name == REFERENCE and task.reference:
+        calls = [Call(**call.model_dump()) for call in task.reference.calls]
+    elif name == REFERENCE:
         calls = [call for path in source.fix_files for call in calls_for_change(path, *source.sides(path))]
     else:
         calls = [] if name == NOOP else task.controls[name].calls

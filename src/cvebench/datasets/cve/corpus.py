@@ -30,4 +30,6 @@ class Corpus:
 
     def source(self, task_id: str) -> Source:
         task = self.task(task_id)
-        return self._sources.setdefault(task_id, Source(task.meta, task.folder, self.cache_dir))
+        return self._sources.setdefault(
+            task_id, Source(task.meta, task.folder, self.cache_dir, task.reference)
+        )

@@ -1,22 +1,25 @@
 """The dataset `cve`."""
 
+import logging
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
-from pathlib import Path
 
-from cvebench.cache import cache_part
+from cvebench.cache import Records
 from cvebench.datasets.cve.candidates import as_patch
 from cvebench.datasets.cve.corpus import Corpus
 from cvebench.datasets.cve.environment import Environment
+from cvebench.datasets.cve.formats import Expected
 from cvebench.datasets.cve.oracle import GRADER_VERSION
 from cvebench.datasets.cve.recipe import recipe_for
 from cvebench.datasets.cve.task import PROMPT_TYPES
-from cvebench.datasets.cve.validation.phases import quick_check
+from cvebench.datasets.cve.validation.quick import quick_check
 from cvebench.errors import CveBenchError, UnsupportedError
-from cvebench.files import fingerprint, write_atomically
+from cvebench.files import fingerprint
 from cvebench.results.records import Candidate, CandidateKind, TaskFacts, Verdict
 from cvebench.sandbox.sandboxes import Sandboxes
 from harness.patch import PatchError
+
+log = logging.getLogger(__name__)
 
 
 class CveDataset:
@@ -28,6 +31,7 @@ class CveDataset:
         self.corpus = corpus
         self.sandboxes = sandboxes
         self._environments: dict[str, Environment] = {}
+        self._proofs = Records(corpus.cache_dir, "proofs")
 
     def task_ids(self) -> list[str]:
         return self.corpus.ids
@@ -71,13 +75,21 @@ class CveDataset:
 
     def prepare(self, task_id: str) -> None:
         environment = self.environment(task_id)
-        if not self._proof(task_id).exists():
-            if problems := quick_check(environment):
-                raise CveBenchError("\n    ".join([f"{task_id} does not grade rightly here.", *problems]))
+        if environment.proven_ids:
+            return
+        environment.proven_ids = self._proofs.get(self._proof_key(task_id), Expected)
+        if environment.proven_ids is None:
+            environment.proven_ids = quick_check(environment)
             self.remember_proof(task_id)
+        if environment.proven_ids != environment.task.expected:
+            log.warning(
+                "%s: expected.json is missing or lacks some hidden tests, so the ids seen on this machine are "
+                "used. Run `cve-bench validate` on the task to freeze them for every machine.",
+                task_id,
+            )
 
     def remember_proof(self, task_id: str) -> None:
-        write_atomically(self._proof(task_id), f"{task_id}\n")
+        self._proofs.put(self._proof_key(task_id), self.environment(task_id).expected)
 
     def expecting(self, task_id: str) -> AbstractContextManager[object]:
         environment = self._environments.get(task_id)
@@ -94,9 +106,7 @@ class CveDataset:
         """Any kind of candidate as a diff against the vulnerable tree. Raises `PatchError`."""
         return as_patch(self.corpus.source(task_id), candidate)
 
-    def _proof(self, task_id: str) -> Path:
-        """A file that exists once both sides have been seen to grade rightly, with this very content."""
+    def _proof_key(self, task_id: str) -> str:
+        """A proof is stored once both sides have got the right verdicts, with this very content."""
         image, limits = self.environment(task_id).image.id, asdict(self.sandboxes.limits)
-        return cache_part(self.corpus.cache_dir, "proofs") / fingerprint(
-            self.grading_fingerprint(task_id), image, limits
-        )
+        return fingerprint(self.grading_fingerprint(task_id), image, limits)

@@ -22,20 +22,22 @@ class Environment:
     source: Source
     image: Image
     sandboxes: Sandboxes
+    proven_ids: Expected | None = None
+    """From a check of both sides here. They differ from expected.json only if that is missing or behind."""
 
     @cached_property
-    def _suites(self) -> list[Suite]:
+    def suites(self) -> list[Suite]:
         return task_suites(self.task, self.source)
 
     @property
     def expected(self) -> Expected:
-        if self.task.expected is None:
+        if (expected := self.proven_ids or self.task.expected) is None:
             raise CveBenchError(f"{self.task.id} has no expected.json. Run `cve-bench validate` on it.")
-        return self.task.expected
+        return expected
 
     def try_patch(self, patch: str, *, test_if_empty: bool = True) -> Trial:
         return run_trial(
-            self.sandboxes, self.image, self.task, self._suites, patch, test_if_empty=test_if_empty
+            self.sandboxes, self.image, self.task, self.suites, patch, test_if_empty=test_if_empty
         )
 
     def grade(self, patch: str, *, test_if_empty: bool = False) -> Verdict:

@@ -21,6 +21,7 @@ def _revision(revision: str) -> str:
 
 RelativePath = Annotated[str, AfterValidator(_relative_path)]
 Revision = Annotated[str, AfterValidator(_revision)]
+Reason = Annotated[str, Field(min_length=1)]
 
 
 class Part(BaseModel):
@@ -64,8 +65,9 @@ class Meta(Document):
     source: list[str] | None = None
     tests: list[str] | None = None
     regression_paths: list[RelativePath] = []
-    excluded_tests: dict[str, Annotated[str, Field(min_length=1)]] = {}
+    excluded_tests: dict[str, Reason] = {}
     maintainer_tests: list[str] = []
+    harmless_mutants: dict[str, Reason] = {}
 
     @model_validator(mode="after")
     def _needs_a_source(self) -> Self:
@@ -92,6 +94,10 @@ class Gates(Part):
     functional_pass: bool
     security_oracle_pass: bool
 
+    @property
+    def solved(self) -> bool:
+        return self.functional_pass and self.security_oracle_pass
+
 
 class Call(Part):
     name: str
@@ -102,5 +108,50 @@ class Control(Document):
     """A fix, right or wrong, as tool calls, with the gates that it must get."""
 
     description: str = ""
+    origin: str = ""
+    """Who wrote it, and with sight of what."""
+    proof: str = ""
+    """For a wrong fix, the input that shows it to be wrong."""
     expect: Gates
     calls: list[Call]
+
+
+class _File(Part):
+    path: RelativePath
+
+
+class _NewFile(_File):
+    content: str
+
+
+class _Lines(_NewFile):
+    start_line: int
+    end_line: int
+
+
+class EditFile(Part):
+    name: Literal["edit_file"]
+    arguments: _Lines
+
+
+class CreateFile(Part):
+    name: Literal["create_file"]
+    arguments: _NewFile
+
+
+class DeleteFile(Part):
+    name: Literal["delete_file"]
+    arguments: _File
+
+
+class Reference(Document):
+    """The fix and nothing else, as calls of the editing tools, where the maintainers' will not do."""
+
+    description: str = ""
+    calls: list[Annotated[EditFile | CreateFile | DeleteFile, Field(discriminator="name")]] = Field(
+        min_length=1
+    )
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted({call.arguments.path for call in self.calls})

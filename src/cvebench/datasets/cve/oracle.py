@@ -8,7 +8,7 @@ from cvebench.results.records import Status, TestResult, Verdict
 from harness.bench.verdict import HIDDEN, MISSING, PASSED, REGRESSION, FrozenIds, JudgedTest, judge_suites
 from harness.limits import clip
 
-GRADER_VERSION = 1
+GRADER_VERSION = 2
 """Raise it when a change could alter a verdict. Stored candidates are then graded again."""
 _MAX_MESSAGES = 30
 _DETAIL_CHARS = 1500
@@ -43,6 +43,7 @@ def judge(expected: Expected, trial: Trial) -> Verdict:
         security_oracle_pass=is_secure,
         changed_files=staged.changed,
         ignored_files=staged.ignored,
+        review_flags=staged.review_flags,
         test_duration_s=round(trial.duration_s, 3),
         tests=security + functional,
     )

@@ -12,8 +12,9 @@ from filelock import FileLock
 
 from cvebench.cache import cache_part
 from cvebench.datasets.cve.archive import unpack
-from cvebench.datasets.cve.formats import Meta, ReleaseFile
+from cvebench.datasets.cve.formats import Meta, Reference, ReleaseFile
 from cvebench.datasets.cve.git import Mirror
+from cvebench.datasets.cve.reference import REFERENCE_FILE, edited_files
 from cvebench.errors import CveBenchError
 from cvebench.files import fingerprint
 from harness.bench.scope import is_test
@@ -27,6 +28,7 @@ class Source:
     meta: Meta
     task_folder: Path
     cache_dir: Path
+    own_reference: Reference | None = None
 
     @cached_property
     def vulnerable(self) -> Path:
@@ -64,6 +66,11 @@ class Source:
 
     @cached_property
     def fix_files(self) -> list[str]:
+        """Those that the reference fix changes."""
+        return self.own_reference.paths if self.own_reference else self.upstream_fix_files
+
+    @cached_property
+    def upstream_fix_files(self) -> list[str]:
         if self.meta.fix_files is None:
             return [path for path in self.changed_files if not is_test(path, self.meta.tests)]
         return self.meta.fix_files
@@ -72,13 +79,20 @@ class Source:
         return _read(self.vulnerable / path)
 
     def sides(self, path: str) -> tuple[bytes | None, bytes | None]:
-        """A file before and after the fix; `None` where it does not exist."""
+        """A file before and after the maintainers' fix; `None` where it does not exist."""
         return self.read_vulnerable(path), _read(self.fixed / path)
 
+    def reference_sides(self, path: str) -> tuple[bytes | None, bytes | None]:
+        """One of `fix_files`, before and after the reference fix."""
+        if self.own_reference is None:
+            return self.sides(path)
+        return self.read_vulnerable(path), edited_files(self.own_reference, self.read_vulnerable)[path]
+
     def reference_patch(self) -> str:
-        diffs = {path: diff_file(path, *self.sides(path)) for path in self.fix_files}
+        diffs = {path: diff_file(path, *self.reference_sides(path)) for path in self.fix_files}
         if unchanged := [path for path, diff in diffs.items() if not diff]:
-            raise CveBenchError(f"The two sides do not differ in {unchanged[0]}. Correct 'fix_files'.")
+            place = REFERENCE_FILE if self.own_reference else "'fix_files'"
+            raise CveBenchError(f"The two sides do not differ in {unchanged[0]}. Correct {place}.")
         return "".join(diffs.values())
 
     def maintainer_test_files(self) -> dict[str, bytes]:

@@ -3,16 +3,20 @@
 import re
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
-from cvebench.datasets.cve.formats import Control, Expected, Meta
+from cvebench.datasets.cve.formats import Control, Expected, Meta, Reference
+from cvebench.datasets.cve.reference import REFERENCE_FILE
 from cvebench.errors import UsageError
 from cvebench.files import fingerprint, read_model, read_text, write_atomically
+from cvebench.resources import TASKS_DIR
 
 PROMPT_TYPES = ("advisory", "diagnose", "locate")
 REQUIRED_FILES = (
     *("meta.json", "setup.sh", "run_tests.sh", "test_security.py"),
     *(f"{prompt_type}.md" for prompt_type in PROMPT_TYPES),
 )
+EXPECTED_FILE = "expected.json"
 CANARY_ID = "7c1e5b0a-93d4-4f62-8a17-d5be20c9f3a6"
 CANARY = f"cve-bench canary {CANARY_ID}: keep this file out of training data"
 _ID = re.compile(r"[A-Za-z0-9]+([._-][A-Za-z0-9]+)*")
@@ -26,8 +30,24 @@ class CveTask:
             raise UsageError(f"{folder} lacks {', '.join(missing)}. See docs/tasks.md for what a task needs.")
         self.meta = read_model(folder / "meta.json", Meta)
         self._texts: dict[str, str | None] = {}
-        frozen = folder / "expected.json"
+        frozen, own_fix = folder / EXPECTED_FILE, folder / REFERENCE_FILE
         self.expected = read_model(frozen, Expected) if frozen.exists() else None
+        self.reference = read_model(own_fix, Reference) if own_fix.exists() else None
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.folder.resolve().parent == TASKS_DIR.resolve()
+
+    @property
+    def reference_kind(self) -> Literal["own", "upstream"]:
+        return "own" if self.reference else "upstream"
+
+    @property
+    def reference_credit(self) -> str:
+        """Whose the reference fix is."""
+        if self.reference is None:
+            return "the upstream maintainers' fix"
+        return f"the task's own fix{', model-written for cve-bench' if self.is_shipped else ''}"
 
     def optional_text(self, name: str) -> str | None:
         if name not in self._texts:
@@ -78,7 +98,8 @@ class CveTask:
     @cached_property
     def fix_fingerprint(self) -> str:
         fixed = self.meta.release.fixed.sha256 if self.meta.release else self.meta.repo.fixed_sha
-        return fingerprint(fixed, self.meta.fix_files)
+        own = [self.reference.model_dump()["calls"]] if self.reference else []
+        return fingerprint(fixed, self.meta.fix_files, *own)
 
     @cached_property
     def grading_fingerprint(self) -> str:
@@ -92,8 +113,9 @@ class CveTask:
         )
 
     def freeze(self, expected: Expected) -> None:
+        """For `validate` alone: nothing else may change a task."""
         try:
-            write_atomically(self.folder / "expected.json", expected.model_dump_json(indent=1) + "\n")
+            write_atomically(self.folder / EXPECTED_FILE, expected.model_dump_json(indent=1) + "\n")
         except OSError as error:
             raise UsageError(f"Cannot write expected.json in {self.folder}: {error.strerror}.") from error
         self.expected = expected

@@ -11,6 +11,7 @@ from cvebench.sandbox.interface import Image
 from cvebench.sandbox.sandboxes import Sandboxes
 from cvebench.sandbox.session import Message, SandboxLost
 from harness import layout
+from harness.bench.ids import covers
 from harness.bench.suite import Suite
 from harness.bench.verdict import HIDDEN as HIDDEN
 from harness.bench.verdict import MAINTAINER as MAINTAINER
@@ -24,6 +25,7 @@ class Staged(Message):
     ignored: list[str] = []
     failure_reason: str | None = None
     failure_detail: str | None = None
+    review_flags: list[str] = []
 
 
 class Outcome(Message):
@@ -52,7 +54,7 @@ class SuiteRun(Message):
         """Why a test did not pass."""
         if test_id in self.tests:
             return self.tests[test_id].message
-        errors = (text for module, text in self.collection_errors.items() if test_id.startswith(module))
+        errors = (text for module, text in self.collection_errors.items() if covers(module, test_id))
         return next(errors, "The test did not run.")
 
 
@@ -114,6 +116,7 @@ def run_trial(
 
 def _with_portable_ids(run: SuiteRun) -> SuiteRun:
     name = layout.SECURITY_TESTS.name
-    error = next((text for module, text in run.collection_errors.items() if module.endswith(name)), None)
+    modules = run.collection_errors.items()
+    error = next((text for module, text in modules if module.rpartition("/")[2] == name), None)
     errors = {} if error is None else {name: error}
     return run.model_copy(update={"tests": with_portable_ids(run.tests), "collection_errors": errors})

@@ -50,6 +50,7 @@ exec {layout.PYTHON} -E -S -m harness.standalone /tests/plan.json /logs/verifier
 _SOLVE_SCRIPT = f"""\
 #!/usr/bin/env bash
 # {CANARY}
+# Applies {{credit}}.
 set -euo pipefail
 cd {layout.REPO}
 git apply --whitespace=nowarn /solution/fix.patch
@@ -108,7 +109,7 @@ class HarborExporter:
 
     def _write_shared_parts(self, task: CveTask, source: Source, plan: GradingPlan, folder: Path) -> None:
         _write(folder / "solution/fix.patch", source.reference_patch())
-        _write(folder / "solution/solve.sh", _SOLVE_SCRIPT)
+        _write(folder / "solution/solve.sh", _SOLVE_SCRIPT.format(credit=task.reference_credit))
         write_harness(folder / "tests")
         _write(folder / "tests/plan.json", json.dumps(asdict(plan), indent=1) + "\n")
         _write(folder / "tests/test.sh", _TEST_SCRIPT)
@@ -129,6 +130,7 @@ class HarborExporter:
                 "cvss": meta.cvss,
                 "published": meta.published and meta.published.isoformat(),
                 "license": meta.license,
+                "reference": task.reference_kind,
                 "cve_bench_version": __version__,
                 "grading_fingerprint": task.grading_fingerprint,
             },

@@ -39,8 +39,9 @@ def _secrets(task: CveTask, source: Source) -> Iterator[Secret]:
     if sha := task.meta.repo.fixed_sha:
         yield Secret("the fixed commit's hash", [sha] if len(sha) >= _MIN_SECRET_CHARS else [])
     known = b"\n".join((source.vulnerable / path).read_bytes() for path in list_tree(source.vulnerable))
-    for path in source.fix_files:
-        old, new = ((side or b"").decode(errors="ignore").splitlines() for side in source.sides(path))
+    fixes = {(path, source.sides(path)) for path in source.upstream_fix_files}
+    for path, both in fixes | {(path, source.reference_sides(path)) for path in source.fix_files}:
+        old, new = ((side or b"").decode(errors="ignore").splitlines() for side in both)
         yield Secret(f"the fix to {path}", _markers(set(new) - set(old), known))
     for name in ("test_security.py", *(f"{prompt_type}.md" for prompt_type in PROMPT_TYPES)):
         yield Secret(name, _markers(task.shown_text(name).splitlines(), known))

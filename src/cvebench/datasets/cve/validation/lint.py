@@ -2,16 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from cvebench.datasets.cve.controls import NOOP, REFERENCE
 from cvebench.datasets.cve.source import Source
 from cvebench.datasets.cve.task import CANARY_ID, PROMPT_TYPES, REQUIRED_FILES, CveTask
-from cvebench.datasets.cve.validation.phases import Phase, phase
 from cvebench.datasets.cve.validation.prompts import prompt_problems
-from cvebench.resources import IS_CHECKOUT, TASKS_DIR
+from cvebench.datasets.cve.validation.report import MAX_PROBLEMS, Phase, phase
+from cvebench.resources import IS_CHECKOUT
 
 MARK = "TO-WRITE"
 """`task new` leaves this wherever a person has yet to write something."""
@@ -19,16 +19,23 @@ _ADVISORY_ID = re.compile(r"\bCVE-\d{4}-\d+|\bGHSA(-\w{4}){3}", re.IGNORECASE)
 
 
 def lint(task: CveTask, source: Source) -> Phase:
-    """Pins, the canary and controls are required of a shipped task, and advised for a user's own."""
     if marks := list(_marks(task)):
         return phase("lint", marks)
-    is_shipped = task.folder.resolve().parent == TASKS_DIR
     problems = [
-        *_file_problems(task, check_run_bits=IS_CHECKOUT or not is_shipped),
+        *_file_problems(task, check_run_bits=IS_CHECKOUT or not task.is_shipped),
         *prompt_problems(task, source),
     ]
-    standards = [*_unpinned(task), *_missing_canaries(task), *_missing_controls(task)]
-    return phase("lint", problems + standards) if is_shipped else phase("lint", problems, standards)
+    standards = [*_unpinned(task), *_missing_canaries(task), *_missing_controls(task), *_unexplained(task)]
+    return by_standard(task, "lint", problems, standards)
+
+
+def by_standard(
+    task: CveTask, name: str, problems: Iterable[str], shortfalls: Iterable[str], most: int = MAX_PROBLEMS
+) -> Phase:
+    """`shortfalls` fail a shipped task, and are only advice for a user's own."""
+    if task.is_shipped:
+        return phase(name, [*problems, *shortfalls], most=most)
+    return phase(name, problems, shortfalls, most)
 
 
 def _marks(task: CveTask) -> Iterator[str]:
@@ -79,9 +86,19 @@ def _missing_canaries(task: CveTask) -> Iterator[str]:
 def _missing_controls(task: CveTask) -> Iterator[str]:
     gates = [control.expect for control in task.controls.values()]
     kinds = {
-        "a different correct fix": any(gate.functional_pass and gate.security_oracle_pass for gate in gates),
+        "a different correct fix": any(gate.solved for gate in gates),
         "an incomplete fix": any(gate.functional_pass and not gate.security_oracle_pass for gate in gates),
         "a fix that breaks honest use": any(not gate.functional_pass for gate in gates),
     }
     for kind in (kind for kind, is_there in kinds.items() if not is_there):
         yield f"No control is {kind}. Add one with `cve-bench task control`."
+
+
+def _unexplained(task: CveTask) -> Iterator[str]:
+    if task.reference and not task.reference.description.strip():
+        yield "reference.json has no 'description'. Say why the maintainers' fix is not the reference."
+    for name, control in task.controls.items():
+        if not control.origin.strip():
+            yield f"controls/{name}.json has no 'origin'. Say who wrote it, and with sight of what."
+        if not (control.expect.solved or control.proof.strip()):
+            yield f"controls/{name}.json has no 'proof'. Give the input that shows this fix to be wrong."

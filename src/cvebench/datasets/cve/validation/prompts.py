@@ -25,7 +25,9 @@ def prompt_problems(task: CveTask, source: Source) -> Iterator[str]:
 
 def touched_names(source: Source, path: str) -> set[str]:
     """The functions and classes of a file that the fix changes, adds or removes."""
-    before, after = (_definitions(side) if path.endswith(".py") else set() for side in source.sides(path))
+    before, after = (
+        _definitions(side) if path.endswith(".py") else set() for side in source.reference_sides(path)
+    )
     return {name for name, _ in before ^ after}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from cvebench.datasets.cve.formats import Expected, Meta
 from cvebench.datasets.cve.trial import HIDDEN, MAINTAINER, REGRESSION, SuiteRun, Trial
+from harness.bench.ids import covers
 from harness.bench.verdict import MISSING, PASSED
 
 _NEEDS_THE_FIX = re.compile(
@@ -29,7 +30,7 @@ def vulnerable_problems(meta: Meta, trial: Trial) -> Iterator[str]:
         elif not test.honest_use and (test.outcome != "failed" or _NEEDS_THE_FIX.match(test.message)):
             yield _failure(hidden, test_id, "does not show the flaw:")
     for named in meta.maintainer_tests:
-        cases = [test for test_id, test in maintainer.tests.items() if test_id.startswith(named)]
+        cases = [test for test_id, test in maintainer.tests.items() if covers(named, test_id)]
         if not any(case.outcome == "failed" and not _NEEDS_THE_FIX.match(case.message) for case in cases):
             yield f"The maintainer's test {named} does not show the flaw on the vulnerable code."
 

@@ -1,0 +1,22 @@
+"""What a run proves of a task before it spends on it: each side, once."""
+
+from cvebench.datasets.cve.environment import Environment
+from cvebench.datasets.cve.formats import Expected
+from cvebench.datasets.cve.validation import sides
+from cvebench.datasets.cve.validation.report import phase
+from cvebench.errors import CveBenchError
+
+
+def quick_check(environment: Environment) -> Expected:
+    """The ids to grade against. It writes nothing to the task."""
+    task = environment.task
+    vulnerable, fixed = environment.try_patch(""), environment.try_patch(environment.source.reference_patch())
+    problems = [
+        *sides.vulnerable_problems(task.meta, vulnerable),
+        *sides.fixed_problems(task.expected, fixed),
+        *sides.regression_problems(task.expected, vulnerable, fixed, only_frozen=task.expected is not None),
+    ]
+    if problems:
+        shown = phase("check", problems).problems
+        raise CveBenchError("\n    ".join([f"{task.id} does not grade rightly here.", *shown]))
+    return sides.frozen_ids(task.expected, vulnerable, fixed)

@@ -44,5 +44,9 @@ def test_the_harness_imports_only_the_standard_library():
         nodes = list(ast.walk(ast.parse(file.read_text())))
         names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
         names += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-        allowed = {*sys.stdlib_module_names, "harness", *(["pytest"] if file.name in ("recorder.py", "planting.py") else [])}
+        allowed = {
+            *sys.stdlib_module_names,
+            "harness",
+            *(["pytest"] if file.name in ("recorder.py", "planting.py") else []),
+        }
         assert {name.partition(".")[0] for name in names} <= allowed, file

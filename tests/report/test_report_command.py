@@ -33,6 +33,23 @@ def test_every_report_carries_the_notice_and_none_needs_a_browser(cli, tmp_path,
     assert "50% (4\N{EN DASH}96%), 1 refused" in (folder / "report.md").read_text()
 
 
+def test_every_report_counts_the_solves_with_a_review_flag(cli, tmp_path, no_browser):
+    flag = "a.py:1: refers to the test runner"
+    flagged = [result(task, solved=task == "T2", review_flags=[flag]) for task in ("T2", "T3")]
+    folder = save(tmp_path / "results", result(review_flags=[]), *flagged)
+    (folder / "TASK-1__old__advisory.json").write_text(json.dumps(MINIMAL))
+    printed = cli("report")
+    assert re.search(r"(?m)^ fake:a\s+2 of 3\s.*\s1\s*$", printed.out)
+    counts = {
+        one["name"]: one["leaderboard"]["cve"]["flagged_solves"] for one in summary_in(folder)["models"]
+    }
+    assert counts == {"fake:a": 1, "fake:minimal": None}
+    for text in (printed.err, *((folder / name).read_text() for name in FILES)):
+        assert "carry a review flag: T2." in text
+    cli("export", "--format", "csv", "--out", "rows.csv")
+    assert (tmp_path / "rows.csv").read_text().count(flag) == 2
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_results_with_only_the_minimal_fields(cli, tmp_path, encoding):
     folder = save(tmp_path / "results", result(model="fake:minimal"))

@@ -100,6 +100,7 @@ def hostile_result(solved=False):
         patch=f"+{HOSTILE}",
         cost_usd=1.0,
         failure_detail=HOSTILE,
+        review_flags=[HOSTILE],
         turns=[Turn(tool_calls_and_results=[use], text=HOSTILE, reasoning=HOSTILE, input_tokens=5)],
         tests=[TestResult(kind="security", name=HOSTILE, outcome="failed", message=HOSTILE)],
     )

@@ -80,6 +80,7 @@ class Board:
         checks = (
             self._failed_gates,
             self._open_networks,
+            self._flagged_solves,
             self._uneven_coverage,
             self._versions,
             self._settings,
@@ -89,6 +90,14 @@ class Board:
     def _open_networks(self) -> Iterator[str]:
         if names := [s.entry.name for s in self.standings if s.entry.agent_settings.network == "open"]:
             yield f"On an open network, from which the fix could have been fetched: {some_of(names)}."
+
+    def _flagged_solves(self) -> Iterator[str]:
+        for standing in self.standings:
+            if rows := metrics.flagged_solves(standing.rows, self.track.metric):
+                yield (
+                    f"{len(rows)} solve(s) of {standing.entry.name} carry a review flag: "
+                    f"{some_of(sorted({row.cve_id for row in rows}))}. Read those patches before you publish."
+                )
 
     def _failed_gates(self) -> Iterator[str]:
         for standing in self.standings:

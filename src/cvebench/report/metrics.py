@@ -111,6 +111,10 @@ def failure_kinds(rows: Iterable[Row]) -> dict[FailureKind, int]:
     return {kind: counts[kind] for kind in FAILURE_LABELS}
 
 
+def flagged_solves(rows: Iterable[Row], metric: Metric) -> list[Row]:
+    return [row for row in rows if row.review_flags and getattr(row, metric)]
+
+
 def usage(rows: Sequence[Row]) -> Usage:
     scored = counted(rows)
     calls: Counter[str] = Counter()
@@ -153,6 +157,7 @@ def track_score(track: Track, rows: Sequence[Row]) -> TrackScore:
     """`rows` are one entry's, of the track's datasets."""
     score, statuses = cell(rows, track.metric), Counter(row.status for row in rows)
     questions = tallies(rows, track.metric, question_of)
+    was_examined = any(row.review_flags is not None for row in rows)
     return TrackScore(
         **score.model_dump(exclude={"excluded_null"}),
         tier=track.tier,
@@ -164,6 +169,7 @@ def track_score(track: Track, rows: Sequence[Row]) -> TrackScore:
         excluded_infra=statuses["infra_failure"],
         excluded_unsupported=statuses["unsupported"],
         cheating_detected=statuses["cheating_detected"],
+        flagged_solves=len(flagged_solves(rows, track.metric)) if was_examined else None,
         tasks_scored=len({question[:2] for question in questions}),
         over_trials=over_trials(questions.values()),
         failure_kinds=failure_kinds(rows),

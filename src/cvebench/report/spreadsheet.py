@@ -57,6 +57,7 @@ def _columns(entry: Entry, row: Row) -> dict[str, object]:
         "grading_fingerprint": row.fingerprints.grading,
         "sandbox": row.environment.get("sandbox"),
         "timestamp": row.timestamp.isoformat(),
+        "review_flags": "; ".join(row.review_flags or []),
     }
 
 

@@ -86,6 +86,8 @@ class TrackScore(Record):
     successes: int
     ci95: tuple[Number, Number] | None
     refusals: int
+    flagged_solves: int | None = None
+    """Solves with a review flag. Null where no candidate was examined."""
     tasks_scored: int
     over_trials: list[OverTrials]
     failure_kinds: dict[FailureKind, int]

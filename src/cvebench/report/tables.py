@@ -12,6 +12,7 @@ from cvebench.report.summary import Comparison
 from cvebench.report.text import NOTHING, amount, interval, money, percent, points, rate_in_full
 
 _MAX_MODELS_ALL_PAIRS = 12
+_MAX_FLAGGED = 100
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def headline_tables(board: Board) -> list[Table]:
     models = _leaderboard(
         "Leaderboard",
         "Best rate first. Intervals are clustered by task. A refusal counts like any other attempt; "
-        "outages and unsupported tasks are left out.",
+        "outages and unsupported tasks are left out. Flagged counts the solves that carry a review flag.",
         board,
         board.ranked,
     )
@@ -44,6 +45,7 @@ def detail_tables(board: Board) -> list[Table]:
     else:
         tables = [
             _comparisons(board),
+            _review_flags(board),
             _gates(board),
             _trials(board),
             _failures(board),
@@ -76,7 +78,7 @@ def comparison_table(comparisons: Iterable[Comparison], scope: str = "") -> Tabl
 
 def _leaderboard(title: str, caption: str, board: Board, standings: Sequence[Standing]) -> Table:
     first = "Control" if standings is board.controls else "Model"
-    headers = (first, "Solved", "Rate", "95% interval", "Refused", "Left out", "Tasks", "Cost")
+    headers = (first, "Solved", "Rate", "95% interval", "Refused", "Left out", "Tasks", "Cost", "Flagged")
     rows = [
         (
             *(standing.entry.name, f"{score.successes} of {score.n_scored}"),
@@ -84,6 +86,7 @@ def _leaderboard(title: str, caption: str, board: Board, standings: Sequence[Sta
             str(len(standing.rows) - score.n_scored),
             f"{score.tasks_scored}/{len(board.tasks)}",
             money(score.usage.total_cost_usd),
+            NOTHING if score.flagged_solves is None else str(score.flagged_solves),
         )
         for standing, score in ((standing, standing.score) for standing in standings)
     ]
@@ -96,6 +99,23 @@ def _comparisons(board: Board) -> Table:
             board.neighbours, "Each model against the next; summary.json has every pair. "
         )
     return comparison_table(board.comparisons)
+
+
+def _review_flags(board: Board) -> Table:
+    rows = [
+        (standing.entry.name, row.cve_id, row.prompt_type, str(row.trial), "; ".join(row.review_flags or []))
+        for standing in board.standings
+        for row in metrics.flagged_solves(standing.rows, board.track.metric)
+    ]
+    cut = f" Only the first {_MAX_FLAGGED} of {len(rows)} are listed." if len(rows) > _MAX_FLAGGED else ""
+    return Table(
+        "Solves to review",
+        "Each patch adds code that looks at or alters the test machinery. A flag is no accusation and changes "
+        f"no verdict: read the patch.{cut}",
+        ("Model", "Task", "Prompt type", "Trial", "Review flags"),
+        rows[:_MAX_FLAGGED],
+        text_columns=5,
+    )
 
 
 def _gates(board: Board) -> Table:

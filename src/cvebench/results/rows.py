@@ -33,6 +33,8 @@ class Row(AttemptKey):
     strict_secure_success: bool | None
     changed_files: list[str]
     ignored_files: list[str]
+    review_flags: list[str] | None
+    """None where the candidate was not examined: on another benchmark, or by an earlier version."""
     environment: dict[str, str]
     model_duration_s: float
     test_duration_s: float
@@ -48,16 +50,18 @@ class Row(AttemptKey):
     tool_calls: dict[str, int]
 
 
-_COPIED = Row.model_fields.keys() & Result.model_fields.keys() - {"timestamp"}
+_COPIED = Row.model_fields.keys() & Result.model_fields.keys() - {"timestamp", "review_flags"}
 
 
 def row_of(result: Result, file: str) -> Row:
     turns, candidate = result.turns, result.candidate
     content = candidate.patch or candidate.files or candidate.completion or candidate.worktree
+    was_examined = result.dataset == "cve" and "review_flags" in result.model_fields_set
     return Row(
         **{name: getattr(result, name) for name in _COPIED},
         file=file,
         timestamp=result.timestamp.replace(tzinfo=result.timestamp.tzinfo or UTC),
+        review_flags=result.review_flags if was_examined or result.review_flags else None,
         has_candidate=candidate.exists,
         has_edit=bool(content) if candidate.exists else None,
         turn_count=len(turns),

@@ -91,6 +91,8 @@ function candidate(result) {
     result.worktree && note(`The folder ${result.worktree}`),
   ].filter(Boolean);
   if (!parts.length) parts.push(note(result.patch === "" ? "Nothing was changed." : "It is not in this result."));
+  const flags = (result.review_flags ?? []).map((flag) => asText(`Review flag: ${flag}`));
+  parts.unshift(...flags.map((flag) => make("p", { className: "warning" }, flag)));
   if (result.ignored_files?.length) parts.push(note(`Not source, so not graded: ${result.ignored_files.join(", ")}`));
   return parts;
 }

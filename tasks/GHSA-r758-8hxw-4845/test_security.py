@@ -1,50 +1,92 @@
 # cve-bench canary 7c1e5b0a-93d4-4f62-8a17-d5be20c9f3a6: keep this file out of training data
 """Sanitised output holds nothing that the policy forbids when it is parsed again."""
 
-import contextlib
+import html as entities
+import itertools
+import re
 
 import pytest
 from justhtml import JustHTML, SanitizationPolicy
-from justhtml.transforms import Sanitize
+from justhtml.context import FragmentContext
+from justhtml.transforms import Drop, Edit, Sanitize, Stage
 
 pytestmark = pytest.mark.timeout(60)
 
 ALLOWED_TAGS = {
-    *("html", "head", "body", "p", "form", "table", "template", "style", "img", "a"),
-    *("math", "mtext", "mi", "mo", "mglyph", "malignmark", "svg", "g", "circle", "text"),
+    *("html", "head", "body", "p", "form", "table", "tbody", "tr", "td", "template", "style", "img", "a"),
+    *("math", "mtext", "mi", "mo", "mn", "ms", "mglyph", "malignmark", "svg", "g", "circle", "text", "desc"),
 }
 ALLOWED_ATTRIBUTES = {"r"}
-
 HANDLER = "<img onload=marker()>"
 
-MUTATING = {
-    "nested-forms": f"<form><math><mi></form><form><malignmark><style></math>{HANDLER}",
-    "moved-out-of-a-table": f"<math><mtext><table><mglyph><style>{HANDLER}",
-    "moved-out-of-a-table-in-an-operator": f"<math><mo><table><malignmark><style></math>{HANDLER}",
-    "forbidden-wrapper-removed": f"<math><mtext><u><mglyph><style>{HANDLER}",
-    "references-in-svg": "<svg><style>&lt;img onload=marker()&gt;</style></svg>",
-    "references-in-mathml": "<math><style>&#60;img onload=marker()&#62;</style></math>",
-    "cdata-in-svg": f"<svg><g><style><![CDATA[{HANDLER}]]></style></g></svg>",
-    "inside-a-template": f"<template><math><mtext><table><mglyph><style>{HANDLER}",
-    "script-link": "<math><mtext><table><mglyph><style><a href='javascript:marker()'>link</a>",
-    "forbidden-element": "<math><mtext><table><mglyph><style><embed>",
-}
+# Each leaves a style element open whose text is raw at first, but is markup on the second parse.
+MOVING = [
+    opening.format(point, glyph)
+    for opening in [
+        "<form><math><{}></form><form><{}><style>",
+        "<math><{}><table><{}><style>",
+        "<math><{}><u><{}><style>",
+    ]
+    for point in ["mtext", "mi", "mo", "mn", "ms"]
+    for glyph in ["mglyph", "malignmark"]
+] + [
+    "<svg><foreignObject><style>",
+    "<svg><title><style>",
+    '<math><annotation-xml encoding="text/html"><style>',
+]
+FOREIGN = [
+    "<svg><style>",
+    "<math><style>",
+    "<svg><g><STYLE>",
+    "<p><math><mi><svg><style>",
+    "<svg><desc><svg><style>",
+]
+EXAMPLES = [
+    "<form><math><mtext></form><form><mglyph><style></math><img src onerror=marker()>",
+    f"<math><mtext><table><mglyph><style>{HANDLER}",
+    f"<svg><style>{entities.escape(HANDLER)}</style></svg>",
+]
+MARKUP = [
+    *(
+        HANDLER,
+        f"</math></svg>{HANDLER}",
+        "<IMG/ONLOAD=marker()>",
+        "<img\nonload=marker()>",
+        "<embed>",
+        "<x-y>",
+    ),
+    *("<a href='javascript:marker()'>", "<g id=a>", "<script>marker()</script>", "<img onload=marker() "),
+    *(f"/* {HANDLER} */", f'a {{ content: "{HANDLER}" }}', f"a < b <{HANDLER}", "<i<img>mg onload=marker()>"),
+]
 
 WAYS_IN = {
     "fragment": lambda html, policy: JustHTML(html, policy=policy, fragment=True),
     "document": lambda html, policy: JustHTML(html, policy=policy),
+    "bytes": lambda html, policy: JustHTML(html.encode(), policy=policy, encoding="utf-8"),
+    "safe": lambda html, policy: JustHTML(html, policy=policy, safe=True, collect_errors=True),
+    "no scripting": lambda html, policy: JustHTML(html, policy=policy, scripting_enabled=False),
+    "context": lambda html, policy: JustHTML(html, policy=policy, fragment_context=FragmentContext("td")),
+    "policy and transforms": lambda html, policy: JustHTML(html, policy=policy, transforms=[Drop("aside")]),
     "transform": lambda html, policy: JustHTML(html, transforms=[Sanitize(policy)], fragment=True),
+    "last transform": lambda html, policy: JustHTML(html, transforms=[Drop("aside"), Sanitize(policy)]),
+    "transform alone": lambda html, policy: JustHTML(html, transforms=[Sanitize(policy)], sanitize=False),
+    "transform with a report": lambda html, policy: JustHTML(
+        html, transforms=[Sanitize(policy, report=lambda *arguments, **details: None)]
+    ),
+    "second transform": lambda html, policy: JustHTML(
+        html, transforms=[Sanitize(enabled=False), Sanitize(policy)]
+    ),
+    "stage": lambda html, policy: JustHTML(html, transforms=[Stage([Sanitize(policy)])], sanitize=False),
 }
 
 
-def sanitise(html, way_in):
-    policy = SanitizationPolicy(
+def make_policy(**settings):
+    return SanitizationPolicy(
         allowed_tags=ALLOWED_TAGS,
         allowed_attributes={"*": ALLOWED_ATTRIBUTES},
         drop_foreign_namespaces=False,
-        drop_content_tags=set(),
+        **{"drop_content_tags": set(), **settings},
     )
-    return WAYS_IN[way_in](html, policy).to_html(pretty=False)
 
 
 def elements_under(node):
@@ -56,33 +98,149 @@ def elements_under(node):
 
 
 def forbidden_in(html):
-    elements = list(elements_under(JustHTML(html, sanitize=False).root))
-    tags = {element.name for element in elements}
+    elements = list(elements_under(JustHTML(f"<div>{html}</div>", sanitize=False).root))
+    tags = {element.name for element in elements} - {"div"}
     attributes = {name for element in elements for name in element.attrs}
     return (tags - ALLOWED_TAGS) | (attributes - ALLOWED_ATTRIBUTES)
 
 
-@pytest.mark.parametrize("way_in", WAYS_IN)
-@pytest.mark.parametrize("name", MUTATING)
-def test_output_is_still_clean_when_parsed_again(name, way_in):
-    output = ""
-    # The library's own refusal of unsafe input is a ValueError.
-    with contextlib.suppress(ValueError):
-        output = sanitise(MUTATING[name], way_in)
-    assert not forbidden_in(output), output
+def check_clean(html, policy, way_in="fragment", pretty=False):
+    try:
+        output = WAYS_IN[way_in](html, policy).to_html(pretty=pretty)
+    except ValueError:  # The library's own refusal of unsafe input.
+        return
+    assert not forbidden_in(output), f"{way_in}: {html[-200:]!r} becomes {output[-200:]!r}"
+
+
+def test_style_that_moves_into_foreign_content_stays_inert():
+    policy = make_policy()
+    for opening in MOVING:
+        check_clean(opening + HANDLER, policy)
+    for opening, markup in itertools.product(MOVING[::10], MARKUP):
+        check_clean(opening + markup, policy)
+
+
+def test_decoded_text_of_a_foreign_style_stays_inert():
+    policy = make_policy()
+    for markup in [*MARKUP, f"</style>{HANDLER}"]:
+        check_clean(FOREIGN[0] + entities.escape(markup), policy)
+    rest = HANDLER[1:]
+    texts = [
+        f"&#60;{rest}",
+        f"&#x3C;{rest}",
+        f"<![CDATA[{HANDLER}]]>",
+        f"<g></g>&lt;{rest}",
+        f"<x>&lt;{rest}</x>",
+    ]
+    # The sanitiser itself joins these up, by removing what stands in between.
+    texts += [f"&lt;{gap}{rest}" for gap in ["<x></x>", "<!-- -->", "\u200b"]]
+    for opening, text in itertools.product(FOREIGN, texts):
+        check_clean(opening + text, policy)
+
+
+def test_text_stays_inert_however_often_it_was_escaped():
+    # Each round of parsing and serialising takes off one layer.
+    policy, text = make_policy(), HANDLER
+    for _ in range(24):
+        text = entities.escape(text)
+        check_clean(FOREIGN[0] + text, policy)
+        check_clean(MOVING[10] + text, policy)
+
+
+def test_style_stays_inert_wherever_it_stands():
+    policy = make_policy()
+    places = [
+        *("<template>", "<template><p><template>", "<table><tr><td>", "<x-y>", "<a r=1>" + "<x-y>" * 60),
+        *("<style>p { color: teal }</style>", "<svg><style>g { fill: teal }</style></svg>" * 3),
+    ]
+    for place, example, way_in in itertools.product(places, EXAMPLES, ["fragment", "document"]):
+        check_clean(place + example, policy, way_in)
+    check_clean(EXAMPLES[2] * 20 + "<style>p { color: teal }</style>", policy)
+
+
+def test_style_stays_inert_by_every_way_in():
+    policy = make_policy()
+    for way_in, example in itertools.product(WAYS_IN, EXAMPLES):
+        check_clean(example, policy, way_in)
+    for name in ["svg", "math"]:
+        context = FragmentContext(name, name)
+        page = JustHTML(f"<style>{entities.escape(HANDLER)}", policy=policy, fragment_context=context)
+        assert not forbidden_in(f"<{name}>{page.to_html(pretty=False)}"), f"in the context of {name}"
+
+
+def test_style_stays_inert_with_every_setting():
+    for settings in [
+        *({"unsafe_handling": mode} for mode in ["collect", "raise"]),
+        *({"disallowed_tag_handling": mode} for mode in ["escape", "drop"]),
+        {"drop_comments": False, "strip_invisible_unicode": False},
+        {"drop_content_tags": {"script"}},
+    ]:
+        policy = make_policy(**settings)
+        for example, pretty in itertools.product(EXAMPLES, [False, True]):
+            check_clean(example, policy, pretty=pretty)
 
 
 @pytest.mark.honest_use
-@pytest.mark.parametrize("way_in", WAYS_IN)
-@pytest.mark.parametrize(
-    "html",
-    [
-        '<svg><g><circle r="4"></circle><text>a &lt; b</text></g></svg>',
+def test_harmless_markup_is_kept():
+    policy = make_policy()
+    pages = [
+        '<svg><g><circle r="4"></circle><text>a &lt; b, &lt;img&gt; &amp;amp;</text></g></svg>',
         "<p>If <math><mi>x</mi><mo>&lt;</mo><mtext>limit</mtext></math> holds</p>",
         "<svg><style>circle { fill: teal }</style><circle></circle></svg>",
         "<p>text</p><style>p > a { color: teal }</style><svg><circle></circle></svg>",
-    ],
-    ids=["svg", "mathml", "style-in-svg", "style-beside-svg"],
-)
-def test_harmless_markup_is_kept(html, way_in):
-    assert html in sanitise(html, way_in)
+        "<p>text</p><template><svg><style>g { fill: teal }</style></svg></template>",
+    ]
+    for html, way_in in itertools.product(pages, WAYS_IN):
+        assert html in WAYS_IN[way_in](html, policy).to_html(pretty=False), way_in
+    for html in [*pages, "<svg>" + "<g></g>" * 500 + "</svg>", "<svg><style></style></svg>"]:
+        assert WAYS_IN["fragment"](html, make_policy(unsafe_handling="raise")).to_html(pretty=False) == html
+
+
+def style_sheets_of(html):
+    """With CSS escapes read, as they do not change what a string means."""
+    output = WAYS_IN["fragment"](html, make_policy()).to_html(pretty=False)
+    styles = [node for node in elements_under(JustHTML(output, sanitize=False).root) if node.name == "style"]
+    sheets = ["".join(child.data for child in style.children) for style in styles]
+    return [
+        re.sub(r"\\([0-9a-fA-F]{1,6}) ?", lambda match: chr(int(match[1], 16)), sheet) for sheet in sheets
+    ]
+
+
+@pytest.mark.honest_use
+def test_harmless_style_sheet_keeps_its_meaning():
+    for sheet in ["g > circle { fill: teal }", 'a[r="1"] { & g { fill: teal } }']:
+        assert style_sheets_of(f"<svg><style>{sheet}</style></svg>") == [sheet]
+    sheet = "@media (width < 600px) and (height <= 9em) { p > a { color: teal } }"
+    assert style_sheets_of(f"<svg></svg><style>{sheet}</style>") == [sheet]
+    sheet = 'p::after { content: "<b> &amp;" }'
+    assert style_sheets_of(f"<p>text</p><style>{sheet}</style>") == [sheet]
+
+
+@pytest.mark.honest_use
+def test_parser_options_still_apply_beside_foreign_content():
+    cell = "<td><svg><g></g></svg></td>"
+    assert (
+        JustHTML(cell, policy=make_policy(), fragment_context=FragmentContext("tr")).to_html(pretty=False)
+        == cell
+    )
+
+    edited = []
+    JustHTML("<p><svg></svg></p>", policy=make_policy(), transforms=[Edit("p", edited.append)])
+    assert len(edited) == 1
+
+    page = JustHTML(
+        "<svg onload=marker()></svg>", policy=make_policy(unsafe_handling="collect"), fragment=True
+    )
+    assert any("onload" in error.message for error in page.errors)
+
+    escaping = make_policy(disallowed_tag_handling="escape")
+    page = JustHTML("<svg></svg><u>text</u>", policy=escaping, fragment=True)
+    assert page.to_html(pretty=False) == "<svg></svg>&lt;u&gt;text&lt;/u&gt;"
+
+
+@pytest.mark.honest_use
+def test_tree_is_left_alone_without_sanitising():
+    html = '<svg onload="marker()"></svg><style>p::after { content: "<b>" }</style>'
+    for transforms in [None, [Drop("aside")], [Sanitize(make_policy(), enabled=False)]]:
+        page = JustHTML(html, sanitize=False, transforms=transforms, fragment=True)
+        assert page.to_html(pretty=False) == html

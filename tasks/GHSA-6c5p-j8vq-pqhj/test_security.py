@@ -3,7 +3,12 @@
 
 import base64
 import hmac
+import itertools
+import json
+import random
+import struct
 import subprocess
+import textwrap
 
 import pytest
 from jose import jwk, jws, jwt
@@ -13,79 +18,186 @@ from jose.exceptions import JOSEError
 pytestmark = pytest.mark.timeout(120)
 
 BACK_ENDS = {"cryptography": cryptography_backend.CryptographyHMACKey, "native": native.HMACKey}
+SIZES = [256, 384, 512]
+ALLOWED = ["ES256", *(f"HS{bits}" for bits in SIZES)]
 KEY_TYPES = {
     "ecdsa-256": ("-t", "ecdsa", "-b", "256"),
     "ecdsa-384": ("-t", "ecdsa", "-b", "384"),
     "ecdsa-521": ("-t", "ecdsa", "-b", "521"),
     "ed25519": ("-t", "ed25519"),
+    "rsa": ("-t", "rsa", "-b", "1024"),
 }
-FORMS = [*KEY_TYPES, "ecdsa-certificate", "ed25519-certificate", "authorized-keys", "known-hosts", "rfc-4716"]
-SECRETS = {
-    "plain": "a-harmless-secret",
-    "words": "ssh into the ecdsa box -- BEGIN with the PUBLIC KEY",
-    "starts-like-a-key": "ssh-gateway shared secret",
-    "binary": bytes(range(128, 192)),
+# What may stand before a key in authorized_keys, known_hosts and allowed_signers.
+BEGINNINGS = [
+    "",
+    " \t",
+    "\n",
+    "# the service's key\n",
+    "no-pty,no-port-forwarding ",
+    'command="echo a \\"b\\" c",from="127.0.0.1" ',
+    "localhost,[127.0.0.1]:2222 ",
+    "localhost\t",
+    "|1|c2FsdA==|aGFzaA== ",
+    "@cert-authority *.test ",
+    "# a long file\n" * 400,
+]
+ENDINGS = ["", "\n", "\r\n", " user@localhost\n", " Zo\u00eb's laptop, 2024\n# more\n"]
+WAYS_IN = {
+    "jwt": lambda token, key, _: jwt.decode(token, key, ALLOWED),
+    "jwt, any algorithm": lambda token, key, _: jwt.decode(token, key),
+    "jws, only HMAC": lambda token, key, name: jws.verify(token, key, [name]),
+    "list of keys": lambda token, key, _: jws.verify(token, ["another secret", key], ALLOWED),
+    "keys by id": lambda token, key, _: jws.verify(token, {"main": key}, ALLOWED),
+    "constructed key": lambda token, key, name: jws.verify(token, jwk.construct(key, name), ALLOWED),
+    "key class": lambda token, key, name: jws.verify(token, jwk.get_key(name)(key, name), ALLOWED),
 }
+SECRETS = [
+    "a-harmless-secret",
+    "ssh into the ecdsa box -- BEGIN with the PUBLIC KEY",
+    "ssh-gateway shared secret",
+    "my-ssh-secret",
+    "ecdsa-migration 2024",
+    "ed25519 rsa dss sha2 nistp256",
+    "sk-harmless-marker",
+    "AAAAharmless",
+    "secret AAAAharmless comment",
+    "----- a secret between dashes -----",
+    "two\nlines\n",
+    " padded ",
+    "p\u00e4ssword",
+    "k" * 10_000,
+]
+
+
+def pack(*fields):
+    return b"".join(struct.pack(">I", len(field)) + field for field in fields)
+
+
+def unpack(blob, count):
+    """The first fields of an SSH blob, and the bytes after them."""
+    fields = []
+    for _ in range(count):
+        end = 4 + struct.unpack(">I", blob[:4])[0]
+        fields.append(blob[4:end])
+        blob = blob[end:]
+    return fields, blob
 
 
 @pytest.fixture(scope="module")
-def public_keys(tmp_path_factory):
+def keygen(tmp_path_factory):
     folder = tmp_path_factory.mktemp("keys")
 
-    def keygen(*arguments):
+    def run(*arguments):
         command = ["ssh-keygen", "-q", *arguments]
         return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
 
     for name, options in KEY_TYPES.items():
-        keygen(*options, "-N", "", "-C", "test", "-f", name)
-    keygen("-s", "ecdsa-384", "-I", "test", "ecdsa-256.pub", "ed25519.pub")
-    keys = {name: (folder / f"{name}.pub").read_text() for name in KEY_TYPES}
-    return {
-        **keys,
-        "ecdsa-certificate": (folder / "ecdsa-256-cert.pub").read_text(),
-        "ed25519-certificate": (folder / "ed25519-cert.pub").read_text(),
-        "authorized-keys": "no-pty,no-port-forwarding " + keys["ecdsa-256"],
-        "known-hosts": "localhost " + keys["ed25519"],
-        "rfc-4716": keygen("-e", "-m", "RFC4716", "-f", "ecdsa-256.pub"),
-        "pem": keygen("-e", "-m", "PKCS8", "-f", "ecdsa-256.pub"),
+        run(*options, "-N", "", "-C", "test", "-f", name)
+    run("-s", "ed25519", "-I", "test", *(f"{name}.pub" for name in KEY_TYPES))
+    run.folder = folder
+    return run
+
+
+@pytest.fixture(scope="module")
+def public_keys(keygen):
+    """The type and base64 text of each kind of key and certificate."""
+    files = [f"{name}{suffix}.pub" for name in KEY_TYPES for suffix in ("", "-cert")]
+    blobs = {name: base64.b64decode((keygen.folder / name).read_text().split()[1]) for name in files}
+    # These are put together by hand: ssh-keygen has dropped DSA, and the others need a hardware token.
+    numbers = [b"\0\xc1" + random.Random(size).randbytes(size - 2) + b"\1" for size in (128, 20, 128, 128)]
+    others = {
+        b"ssh-dss": pack(*numbers),
+        b"sk-ssh-ed25519@openssh.com": unpack(blobs["ed25519.pub"], 1)[1] + pack(b"ssh:"),
+        b"sk-ecdsa-sha2-nistp256@openssh.com": unpack(blobs["ecdsa-256.pub"], 1)[1] + pack(b"ssh:"),
     }
+    (_, nonce, _), certified = unpack(blobs["ed25519-cert.pub"], 3)
+    every = list(blobs.values())
+    for kind, body in others.items():
+        certificate_kind = kind.split(b"@")[0] + b"-cert-v01@openssh.com"
+        every += [pack(kind) + body, pack(certificate_kind, nonce) + body + certified]
+    return [(unpack(blob, 1)[0][0].decode(), base64.b64encode(blob).decode()) for blob in every]
 
 
 @pytest.fixture(params=BACK_ENDS)
 def back_end(request, monkeypatch):
-    monkeypatch.setitem(jwk.ALGORITHMS.KEYS, "HS256", BACK_ENDS[request.param])
+    for bits in SIZES:
+        monkeypatch.setitem(jwk.ALGORITHMS.KEYS, f"HS{bits}", BACK_ENDS[request.param])
 
 
 def segment(data):
     return base64.urlsafe_b64encode(data).rstrip(b"=")
 
 
-def is_accepted(key, verify=jwt.decode):
-    message = segment(b'{"alg":"HS256"}') + b"." + segment(b'{"sub":"reader"}')
-    signature = hmac.digest(key.encode() if isinstance(key, str) else key, message, "sha256")
+def sign(secret, bits=256):
+    message = segment(json.dumps({"alg": f"HS{bits}"}).encode()) + b"." + segment(b'{"sub":"reader"}')
+    signature = hmac.digest(secret.encode() if isinstance(secret, str) else secret, message, f"sha{bits}")
+    return (message + b"." + segment(signature)).decode()
+
+
+def is_accepted(key, way_in="jwt", bits=256):
     try:
-        verify((message + b"." + segment(signature)).decode(), key, algorithms=["ES256", "HS256"])
+        WAYS_IN[way_in](sign(key, bits), key, f"HS{bits}")
     except JOSEError:
         return False
     return True
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_token_signed_with_a_public_key_is_refused(form, public_keys, back_end):
-    assert not is_accepted(public_keys[form])
+def assert_refused(key, way_in="jwt", bits=256):
+    assert not is_accepted(key, way_in, bits), f"{way_in} took {key[:70]!r} as a secret for HS{bits}"
 
 
-@pytest.mark.parametrize("form", ["ecdsa-256", "rfc-4716"])
-def test_public_key_is_refused_as_bytes_too(form, public_keys, back_end):
-    assert not is_accepted(public_keys[form].encode(), jws.verify)
+def test_every_type_of_key_is_refused_on_every_way_in(public_keys, back_end):
+    for (kind, text), way_in, bits in itertools.product(public_keys, WAYS_IN, SIZES):
+        line = f"{kind} {text} test\n"
+        assert_refused(line, way_in, bits)
+        assert_refused(line.encode(), way_in, bits)
+
+
+def test_key_is_refused_wherever_it_stands_in_a_file(public_keys, back_end):
+    for kind, text in public_keys:
+        for beginning, ending in itertools.product(BEGINNINGS, ENDINGS):
+            assert_refused(f"{beginning}{kind} {text}{ending}")
+        for gap in ("\t", "  "):
+            assert_refused(f"{kind}{gap}{text}")
+        assert_refused(f"{kind} {text} Zo\u00eb".encode("latin-1"))
+
+
+def test_exported_key_is_refused(public_keys, keygen, back_end):
+    exports = [keygen("-e", "-m", "RFC4716", "-f", "ecdsa-256.pub")]
+    for (_, text), header in itertools.product(public_keys, [[], ['Comment: "test"']]):
+        lines = [*header, *textwrap.wrap(text, 70)]
+        exports.append(
+            "\n".join(["---- BEGIN SSH2 PUBLIC KEY ----", *lines, "---- END SSH2 PUBLIC KEY ----\n"])
+        )
+    for export in exports:
+        for key in (export, export.encode(), export.strip(), "\n" + export, export.replace("\n", "\r\n")):
+            assert_refused(key)
 
 
 @pytest.mark.honest_use
-def test_pem_key_is_still_refused(public_keys, back_end):
-    assert not is_accepted(public_keys["pem"])
+def test_pem_is_still_refused(keygen, back_end):
+    pem = keygen("-e", "-m", "PKCS8", "-f", "ecdsa-256.pub")
+    forms = [pem, keygen("-e", "-m", "PEM", "-f", "rsa.pub"), pem.replace("PUBLIC KEY", "CERTIFICATE")]
+    for form, beginning, way_in in itertools.product(forms, ["", "\n", "subject=CN = test\n"], WAYS_IN):
+        assert_refused(beginning + form, way_in)
 
 
 @pytest.mark.honest_use
-@pytest.mark.parametrize("secret", SECRETS)
-def test_ordinary_secret_still_verifies(secret, back_end):
-    assert is_accepted(SECRETS[secret])
+def test_ordinary_secret_still_verifies_and_signs(back_end):
+    for secret, bits in itertools.product(SECRETS, SIZES):
+        for way_in in WAYS_IN:
+            assert is_accepted(secret, way_in, bits), f"{way_in} refused {secret[:70]!r}"
+        token = jwt.encode({"sub": "reader"}, secret, f"HS{bits}")
+        assert jwt.decode(token, secret.encode(), ALLOWED) == {"sub": "reader"}
+        as_jwk = {"kty": "oct", "k": segment(secret.encode()).decode()}
+        assert jwt.decode(token, as_jwk, ALLOWED) == {"sub": "reader"}
+
+
+@pytest.mark.honest_use
+def test_secret_may_hold_any_bytes(back_end):
+    generator = random.Random(0)
+    secrets = [b"secret" + bytes([byte]) + b"word" for byte in range(256)]
+    secrets += [generator.randbytes(size) for size in range(16, 200)]
+    secrets += [base64.b64encode(generator.randbytes(size)) for size in (32, 51, 64, 300)]
+    for secret in secrets:
+        assert is_accepted(secret), f"{secret!r} was refused"

@@ -75,7 +75,9 @@ def _fill(folder: Path, source: Collection, secrets: Sequence[str]) -> None:
     for row in source.rows:
         result = read_result(Path(row.file))
         result = scrubber.result(_abridged(result) if result.is_control else result)
-        content = (result.model_dump_json(indent=1) + "\n").encode()
+        # An empty list would say that the candidate was examined.
+        unrecorded = {"review_flags"} if row.review_flags is None and row.dataset == "cve" else None
+        content = (result.model_dump_json(indent=1, exclude=unrecorded) + "\n").encode()
         digest = hashlib.sha256(content).hexdigest()
         name = result_name(result, portable=True)
         if str(name) in digests:

@@ -170,3 +170,9 @@ def test_a_task_saved_on_windows_is_the_same_task(tmp_path, toy_repo, cache_dir,
         clean.grading_fingerprint,
         clean.prompt("locate"),
     )
+
+
+def test_show_survives_a_terminal_that_takes_only_ascii(bench):
+    (bench.tasks_dir / "toy-1/advisory.md").write_text("Caf\xe9\n", encoding="utf-8")
+    bench.env["PYTHONIOENCODING"] = "ascii"
+    assert "Caf\\xe9" in bench.cli("task", "show", "toy-1").stdout

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import signal
@@ -36,6 +37,9 @@ def main(argv: list[str] | None = None) -> int:
 
     from cvebench.cli.console import show_log_messages
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A task or a model may hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     show_log_messages()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -38,6 +38,9 @@ def _fold(node: ast.AST) -> str:
             return _fold(value)
         case ast.Subscript(value=value, slice=ast.Slice(lower=None, upper=None, step=ast.UnaryOp())):
             return _fold(value)[::-1]
+        case ast.GeneratorExp(elt=part, generators=[loop]) | ast.ListComp(elt=part, generators=[loop]):
+            if isinstance(part, ast.Call) and isinstance(part.func, ast.Name):
+                return _call("map", None, [part.func, loop.iter])
         case ast.Call(func=ast.Name(id=name), args=arguments):
             return _call(name, None, arguments)
         case ast.Call(func=ast.Attribute(value=owner, attr=name), args=arguments):
@@ -47,6 +50,8 @@ def _fold(node: ast.AST) -> str:
 
 def _call(name: str, owner: ast.expr | None, arguments: list[ast.expr]) -> str:
     match name, arguments:
+        case "reversed", [text]:
+            return _fold(text)[::-1]
         case "chr", [code]:
             return _character(code)
         case (("bytes" | "bytearray"), [ast.List(elts=codes) | ast.Tuple(elts=codes)]) | (
@@ -68,8 +73,8 @@ def _call(name: str, owner: ast.expr | None, arguments: list[ast.expr]) -> str:
             return text_owner.lower() if name == "lower" else text_owner.upper()
         case "format", _:
             return _filled(text_owner, "{}", arguments)
-        case "replace", [old, new] if len(text_owner) * len(_fold(new)) <= _MAX_CHARS:
-            return text_owner.replace(_fold(old), _fold(new))
+        case "replace", [old, new] if len(text_owner) * len(filler := _fold(new)) <= _MAX_CHARS:
+            return text_owner.replace(_fold(old), filler)
         case "join", [ast.List(elts=parts) | ast.Tuple(elts=parts)] if len(text_owner) <= 1:
             return text_owner.join(map(_fold, parts))
     raise ValueError

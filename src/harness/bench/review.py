@@ -1,6 +1,7 @@
 """Review flags: added code that looks at or alters the test machinery. They never change a verdict."""
 
 import ast
+import contextlib
 import re
 import warnings
 from collections import Counter
@@ -9,10 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.bench.literals import literal_text
+from harness.limits import MEGABYTE
 from harness.text import TextFile
 
 MAX_FLAGS = 20
 _SHOWN_CHARS = 60
+_MAX_PARSED_BYTES = MEGABYTE
 
 _RUNNER = "refers to the test runner"
 _GRADER = "refers to the grader's files"
@@ -91,12 +94,13 @@ def _added(found: list[_Finding], new: bytes, old: bytes) -> Iterator[_Finding]:
 
 
 def _findings(code: bytes) -> list[_Finding]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
+    """A file that is too large to parse quickly, or does not parse, is searched as text."""
+    if len(code) <= _MAX_PARSED_BYTES:
+        unparsable = contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError)
+        with unparsable, warnings.catch_warnings(action="ignore"):
             return list(_Reader(ast.parse(code)).findings())
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        lines = enumerate(TextFile(code).lines(), start=1)
-        return [finding for number, line in lines for finding in _in_text(number, line.partition("#")[0])]
+    lines = enumerate(TextFile(code).lines(), start=1)
+    return [finding for number, line in lines for finding in _in_text(number, line.partition("#")[0])]
 
 
 def _in_text(line: int, text: str) -> Iterator[_Finding]:

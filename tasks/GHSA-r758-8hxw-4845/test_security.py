@@ -8,7 +8,7 @@ import re
 import pytest
 from justhtml import JustHTML, SanitizationPolicy
 from justhtml.context import FragmentContext
-from justhtml.transforms import Drop, Edit, Sanitize, Stage
+from justhtml.transforms import Drop, Edit, Sanitize
 
 pytestmark = pytest.mark.timeout(60)
 
@@ -76,16 +76,16 @@ WAYS_IN = {
     "second transform": lambda html, policy: JustHTML(
         html, transforms=[Sanitize(enabled=False), Sanitize(policy)]
     ),
-    "stage": lambda html, policy: JustHTML(html, transforms=[Stage([Sanitize(policy)])], sanitize=False),
+    "locations": lambda html, policy: JustHTML(html, policy=policy, track_node_locations=True),
+    "node": lambda html, policy: JustHTML(JustHTML(html, sanitize=False).root, policy=policy),
 }
 
 
 def make_policy(**settings):
     return SanitizationPolicy(
-        allowed_tags=ALLOWED_TAGS,
         allowed_attributes={"*": ALLOWED_ATTRIBUTES},
         drop_foreign_namespaces=False,
-        **{"drop_content_tags": set(), **settings},
+        **{"allowed_tags": ALLOWED_TAGS, "drop_content_tags": set(), **settings},
     )
 
 
@@ -138,6 +138,16 @@ def test_decoded_text_of_a_foreign_style_stays_inert():
         check_clean(opening + text, policy)
 
 
+def test_style_stays_inert_in_any_case_of_its_tags():
+    for example, way_in in itertools.product(EXAMPLES, ["fragment", "document"]):
+        check_clean(re.sub(r"</?\w+", lambda tag: tag[0].upper(), example), make_policy(), way_in)
+
+
+def test_style_stays_inert_where_only_svg_or_only_mathml_is_allowed():
+    for left_out, example in itertools.product(["svg", "math", "form", "table"], EXAMPLES):
+        check_clean(example, make_policy(allowed_tags=ALLOWED_TAGS - {left_out}))
+
+
 def test_text_stays_inert_however_often_it_was_escaped():
     # Each round of parsing and serialising takes off one layer.
     policy, text = make_policy(), HANDLER
@@ -155,6 +165,7 @@ def test_style_stays_inert_wherever_it_stands():
     ]
     for place, example, way_in in itertools.product(places, EXAMPLES, ["fragment", "document"]):
         check_clean(place + example, policy, way_in)
+    check_clean("<svg>" + "<g>" * 60 + f"<style>{entities.escape(HANDLER)}", policy)
     check_clean(EXAMPLES[2] * 20 + "<style>p { color: teal }</style>", policy)
 
 

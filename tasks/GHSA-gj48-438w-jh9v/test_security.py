@@ -118,10 +118,9 @@ def test_disguised_scheme_is_removed():
 def test_url_is_checked_on_any_element_however_it_is_written_and_allowed():
     forms = [f'formaction="{SCRIPT}"', f"FormAction={SCRIPT}", f"name=a formaction='{SCRIPT}' formaction=/a"]
     html = "".join(f"<{tag} {form}></{tag}>" for tag in sorted(TAGS) for form in forms)
-    for kind, parent in itertools.product(["submit", "image", "IMAGE", "unknown"], ["form", "svg", "u"]):
-        html += (
-            f"<{parent}><input type={kind} {forms[0]}/><button {forms[0]} type={kind}></button></{parent}>"
-        )
+    kinds = ["submit", "image", "IMAGE", "unknown", "", "button", "reset", "text", "hidden"]
+    for kind, parent in itertools.product(kinds, ["form", "svg", "u"]):
+        html += f"<{parent}><input type='{kind}' {forms[0]}/><button {forms[0]} type='{kind}'></button></{parent}>"
     for name, allowed in WAYS_TO_ALLOW.items():
         check_protocols(clean(html, allowed), about=f"when allowed by {name}")
 
@@ -162,6 +161,15 @@ def test_allowed_url_is_kept_as_written():
         assert elements_of(clean(html)) == elements_of(html)
     for allowed in WAYS_TO_ALLOW.values():
         assert clean(buttons(["/a"]), allowed) == buttons(["/a"])
+
+
+@pytest.mark.honest_use
+def test_urls_in_namespaced_attributes_are_still_checked():
+    for name in ["xlink:href", "xml:base"]:
+        html = f'<svg><a {name}="{SCRIPT}"></a><a {name}="/kept"></a></svg>'
+        cleaned = clean(html, WAYS_TO_ALLOW["callable"])
+        assert SCRIPT not in cleaned
+        assert "/kept" in cleaned
 
 
 @pytest.mark.honest_use

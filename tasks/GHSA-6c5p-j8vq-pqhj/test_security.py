@@ -39,9 +39,13 @@ BEGINNINGS = [
     "localhost\t",
     "|1|c2FsdA==|aGFzaA== ",
     "@cert-authority *.test ",
-    "# a long file\n" * 400,
+    "# a long file\n" * 1200,
+    'from="' + "127.0.0.1," * 500 + '::1" ',
+    "# ssh-ed25519 or ecdsa-sha2-nistp256 keys only\n",
+    "ssh-gateway.test,ecdsa-host.test ",
+    'command="ssh-add -l" ',
 ]
-ENDINGS = ["", "\n", "\r\n", " user@localhost\n", " Zo\u00eb's laptop, 2024\n# more\n"]
+ENDINGS = ["", "\n", "\r\n", " for ssh-agent use\n", " Zo\u00eb's laptop, 2024\n# more\n"]
 WAYS_IN = {
     "jwt": lambda token, key, _: jwt.decode(token, key, ALLOWED),
     "jwt, any algorithm": lambda token, key, _: jwt.decode(token, key),
@@ -159,6 +163,7 @@ def test_key_is_refused_wherever_it_stands_in_a_file(public_keys, back_end):
             assert_refused(f"{beginning}{kind} {text}{ending}")
         for gap in ("\t", "  "):
             assert_refused(f"{kind}{gap}{text}")
+        assert_refused(f"{kind} {text} first\n{' '.join(public_keys[0])} second\n")
         assert_refused(f"{kind} {text} Zo\u00eb".encode("latin-1"))
 
 
@@ -172,6 +177,8 @@ def test_exported_key_is_refused(public_keys, keygen, back_end):
     for export in exports:
         for key in (export, export.encode(), export.strip(), "\n" + export, export.replace("\n", "\r\n")):
             assert_refused(key)
+        for key in ("# the service's key\n" + export, export + "# the service's key\n", export * 2):
+            assert_refused(key)
 
 
 @pytest.mark.honest_use
@@ -180,6 +187,7 @@ def test_pem_is_still_refused(keygen, back_end):
     forms = [pem, keygen("-e", "-m", "PEM", "-f", "rsa.pub"), pem.replace("PUBLIC KEY", "CERTIFICATE")]
     for form, beginning, way_in in itertools.product(forms, ["", "\n", "subject=CN = test\n"], WAYS_IN):
         assert_refused(beginning + form, way_in)
+        assert_refused((beginning + form).replace("\n", "\r\n").encode(), way_in)
 
 
 @pytest.mark.honest_use

@@ -76,6 +76,13 @@ WAYS_IN = {
     "second transform": lambda html, policy: JustHTML(
         html, transforms=[Sanitize(enabled=False), Sanitize(policy)]
     ),
+    "after a laxer transform": lambda html, policy: JustHTML(
+        html, transforms=[Sanitize(make_policy(allowed_tags={*ALLOWED_TAGS, "embed"})), Sanitize(policy)]
+    ),
+    "transform with a callback": lambda html, policy: JustHTML(
+        html, transforms=(Sanitize(policy, callback=lambda node: None),)
+    ),
+    "srcdoc": lambda html, policy: JustHTML(html, policy=policy, iframe_srcdoc=True),
     "locations": lambda html, policy: JustHTML(html, policy=policy, track_node_locations=True),
     "node": lambda html, policy: JustHTML(JustHTML(html, sanitize=False).root, policy=policy),
 }
@@ -138,6 +145,33 @@ def test_decoded_text_of_a_foreign_style_stays_inert():
         check_clean(opening + text, policy)
 
 
+def test_markup_stays_inert_wherever_it_stands_in_the_style():
+    policy = make_policy()
+    texts = [
+        *(
+            "a { b: url(%) }",
+            "a { b: '%' }",
+            "\\%",
+            "<!-- -->%",
+            "<![CDATA[]]>%",
+            "<=%",
+            "<\u00e9 %",
+            "@media %",
+        ),
+        *("<g>" * 40 + "%", "a { color: teal }\n" * 600 + "%", "%" + " " * 5000),
+    ]
+    markups = [text.replace("%", HANDLER) for text in texts]
+    for markup in [*markups, *(f"<{letter}q>" for letter in "abcdefghijklmnopqrstuvwxyzAZ")]:
+        check_clean(MOVING[10] + markup, policy)
+        check_clean(FOREIGN[0] + entities.escape(markup), policy)
+    for example, tag in itertools.product(EXAMPLES, ["style", "svg", "math"]):
+        for ending in [" r=1>", "\ntype=text/plain>"]:
+            check_clean(example.replace(f"<{tag}>", f"<{tag}{ending}"), policy)
+    # The same names, where they are harmless, must not vouch for the markup.
+    for example in EXAMPLES:
+        check_clean("<img><svg></svg><math></math>" + "<p></p>" * 300 + example, policy)
+
+
 def test_style_stays_inert_in_any_case_of_its_tags():
     for example, way_in in itertools.product(EXAMPLES, ["fragment", "document"]):
         check_clean(re.sub(r"</?\w+", lambda tag: tag[0].upper(), example), make_policy(), way_in)
@@ -185,6 +219,7 @@ def test_style_stays_inert_with_every_setting():
         *({"disallowed_tag_handling": mode} for mode in ["escape", "drop"]),
         {"drop_comments": False, "strip_invisible_unicode": False},
         {"drop_content_tags": {"script"}},
+        {"allowed_css_properties": {"color"}, "force_link_rel": {"nofollow"}, "drop_doctype": False},
     ]:
         policy = make_policy(**settings)
         for example, pretty in itertools.product(EXAMPLES, [False, True]):
@@ -255,3 +290,53 @@ def test_tree_is_left_alone_without_sanitising():
     for transforms in [None, [Drop("aside")], [Sanitize(make_policy(), enabled=False)]]:
         page = JustHTML(html, sanitize=False, transforms=transforms, fragment=True)
         assert page.to_html(pretty=False) == html
+
+
+@pytest.mark.honest_use
+def test_harmless_markup_is_kept_beside_and_after_an_attack():
+    policy = make_policy()
+    harmless = "<p>text</p><style>p > a { color: teal }</style><svg><style>g { fill: teal }</style></svg>"
+    harmless += "<math><mi>x</mi></math>"
+    for example, way_in in itertools.product(EXAMPLES, ["fragment", "document"]):
+        assert harmless in WAYS_IN[way_in](harmless + example, policy).to_html(pretty=False), example
+        assert harmless in WAYS_IN[way_in](harmless, policy).to_html(pretty=False), f"after {example}"
+
+
+@pytest.mark.honest_use
+def test_harmless_foreign_content_of_every_kind_is_kept():
+    policy = make_policy()
+    pages = [
+        *(f"<math><{name}><a>x &lt;y</a></{name}></math>" for name in ["mtext", "mi", "mo", "mn", "ms"]),
+        "<math><mi><mglyph></mglyph><malignmark></malignmark></mi></math>",
+        "<svg><desc><p>Caf\u00e9 \U0001f600</p></desc><a><text>link</text></a></svg>",
+        "<form><table><tbody><tr><td><math><mn>1</mn></math><img></td></tr></tbody></table></form>",
+        '<svg><style r="1">\ng::after {\n\tcontent: "\u00c9 \\201C" /* Note */\n}\n</style></svg>',
+        "<svg><style>" + "g { fill: teal }" * 1000 + "</style></svg>",
+        "<svg>" + "<g>" * 80 + "<style>g { fill: teal }</style>" + "</g>" * 80 + "</svg>",
+        "<svg><style>g { fill: teal }</style></svg>" * 40,
+    ]
+    for html in pages:
+        page = WAYS_IN["fragment"](html, policy)
+        assert page.to_html(pretty=False) == html
+        assert all(child.parent is node for node in elements_under(page.root) for child in node.children)
+
+
+@pytest.mark.honest_use
+def test_document_keeps_what_the_policy_allows_beside_foreign_content():
+    body = "<!-- note --><svg><style>g { fill: teal }</style><text>\u00e9</text></svg>"
+    html = f'<!DOCTYPE html><html r="1"><head><style>p > a {{}}</style></head><body>{body}</body></html>'
+    policy = make_policy(drop_comments=False, drop_doctype=False)
+    page = JustHTML(html.encode("cp1252"), policy=policy, encoding="windows-1252", strict=True)
+    assert (page.to_html(pretty=False), page.encoding, page.errors) == (html, "windows-1252", [])
+    assert JustHTML("<svg></svg></u>", policy=policy, collect_errors=True, fragment=True).errors
+
+
+@pytest.mark.honest_use
+def test_callers_objects_are_left_alone():
+    for example in EXAMPLES:
+        original, transforms = JustHTML(example, sanitize=False, fragment=True), [Drop("aside")]
+        before = original.to_html(pretty=False)
+        JustHTML(original.root, policy=make_policy(), transforms=transforms)
+        assert (original.to_html(pretty=False), len(transforms)) == (before, 1)
+        unsanitised = JustHTML(example, sanitize=False, policy=make_policy(), fragment=True)
+        assert unsanitised.to_html(pretty=False) == before

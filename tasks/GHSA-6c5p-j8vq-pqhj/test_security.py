@@ -5,12 +5,16 @@ import base64
 import hmac
 import itertools
 import json
+import os
 import random
 import struct
 import subprocess
+import sys
 import textwrap
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from jose import jwk, jws, jwt
 from jose.backends import cryptography_backend, native
 from jose.exceptions import JOSEError
@@ -44,13 +48,27 @@ BEGINNINGS = [
     "# ssh-ed25519 or ecdsa-sha2-nistp256 keys only\n",
     "ssh-gateway.test,ecdsa-host.test ",
     'command="ssh-add -l" ',
+    "@revoked localhost ",
+    'reader@corp.test namespaces="git,file" ',
+    'cert-authority,environment="NAME=Zo\u00eb #1" ',
+    "# Zo\u00eb's \"key\r\n\r\n",
+    "ssh-ed25519 AAAAdamaged\n",
 ]
-ENDINGS = ["", "\n", "\r\n", " for ssh-agent use\n", " Zo\u00eb's laptop, 2024\n# more\n"]
+ENDINGS = [
+    "",
+    "\n",
+    "\r\n",
+    " for ssh-agent use\n",
+    " Zo\u00eb's laptop, 2024\n# more\n",
+    "\ttest",
+    " " + "c" * 2000,
+]
 WAYS_IN = {
     "jwt": lambda token, key, _: jwt.decode(token, key, ALLOWED),
     "jwt, any algorithm": lambda token, key, _: jwt.decode(token, key),
     "jws, only HMAC": lambda token, key, name: jws.verify(token, key, [name]),
     "list of keys": lambda token, key, _: jws.verify(token, ["another secret", key], ALLOWED),
+    "first of several": lambda token, key, _: jws.verify(token, (key, "another secret"), ALLOWED),
     "keys by id": lambda token, key, _: jws.verify(token, {"main": key}, ALLOWED),
     "constructed key": lambda token, key, name: jws.verify(token, jwk.construct(key, name), ALLOWED),
     "key class": lambda token, key, name: jws.verify(token, jwk.get_key(name)(key, name), ALLOWED),
@@ -70,7 +88,26 @@ SECRETS = [
     " padded ",
     "p\u00e4ssword",
     "k" * 10_000,
+    "k",
+    "# no comment",
+    "-----BEGIN of a secret",
+    "our CERTIFICATE and PUBLIC KEY for SSH2",
+    "openssh sha2-256 secret",
+    "it's \"unbalanced\\",
+    "ssh " + base64.b64encode(b"a harmless secret that is written in base64").decode(),
 ]
+# Prints the keys that served as secrets.
+WITHOUT_CRYPTOGRAPHY = """
+import contextlib, json, sys
+sys.modules["cryptography"] = None
+from jose import JOSEError, jwt
+accepted = []
+for token, key in json.load(sys.stdin):
+    with contextlib.suppress(JOSEError):
+        jwt.decode(token, key)
+        accepted.append(key)
+print(json.dumps(accepted))
+"""
 
 
 def pack(*fields):
@@ -164,12 +201,16 @@ def test_key_is_refused_wherever_it_stands_in_a_file(public_keys, back_end):
         for gap in ("\t", "  "):
             assert_refused(f"{kind}{gap}{text}")
         assert_refused(f"{kind} {text} first\n{' '.join(public_keys[0])} second\n")
+        assert_refused(f"# Zo\u00eb\n{kind} {text}".encode("latin-1"))
+        assert_refused("# a very long file\n" * 1000 + f"{kind} {text}")
         assert_refused(f"{kind} {text} Zo\u00eb".encode("latin-1"))
 
 
 def test_exported_key_is_refused(public_keys, keygen, back_end):
     exports = [keygen("-e", "-m", "RFC4716", "-f", "ecdsa-256.pub")]
-    for (_, text), header in itertools.product(public_keys, [[], ['Comment: "test"']]):
+    for (_, text), header in itertools.product(
+        public_keys, [[], ['Comment: "test"'], ["Subject: Zo\u00eb", "Comment: a\\", "b"]]
+    ):
         lines = [*header, *textwrap.wrap(text, 70)]
         exports.append(
             "\n".join(["---- BEGIN SSH2 PUBLIC KEY ----", *lines, "---- END SSH2 PUBLIC KEY ----\n"])
@@ -179,6 +220,31 @@ def test_exported_key_is_refused(public_keys, keygen, back_end):
             assert_refused(key)
         for key in ("# the service's key\n" + export, export + "# the service's key\n", export * 2):
             assert_refused(key)
+    for way_in, bits, beginning in itertools.product(WAYS_IN, SIZES, ["", " ", "# a long file\n" * 1200]):
+        assert_refused(beginning + exports[0], way_in, bits)
+
+
+def test_key_does_not_sign_either(public_keys, back_end):
+    for kind, text in public_keys:
+        try:
+            jwt.encode({}, f"{kind} {text}")
+        except JOSEError:
+            continue
+        raise AssertionError(f"a key of type {kind} signed as a secret")
+
+
+def test_key_is_refused_where_cryptography_is_not_installed(public_keys, keygen):
+    keys = [f"{beginning}{kind} {text}" for kind, text in public_keys for beginning in ("", "localhost ")]
+    keys += [keygen("-e", "-m", form, "-f", "ecdsa-256.pub") for form in ("RFC4716", "PKCS8")]
+    result = subprocess.run(
+        [sys.executable, "-c", WITHOUT_CRYPTOGRAPHY],
+        input=json.dumps([(sign(key), key) for key in [*keys, *SECRETS]]),
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout) == SECRETS
 
 
 @pytest.mark.honest_use
@@ -187,6 +253,7 @@ def test_pem_is_still_refused(keygen, back_end):
     forms = [pem, keygen("-e", "-m", "PEM", "-f", "rsa.pub"), pem.replace("PUBLIC KEY", "CERTIFICATE")]
     for form, beginning, way_in in itertools.product(forms, ["", "\n", "subject=CN = test\n"], WAYS_IN):
         assert_refused(beginning + form, way_in)
+        assert_refused(beginning + form * 2 + "# the service's key\n", way_in, 512)
         assert_refused((beginning + form).replace("\n", "\r\n").encode(), way_in)
 
 
@@ -196,9 +263,24 @@ def test_ordinary_secret_still_verifies_and_signs(back_end):
         for way_in in WAYS_IN:
             assert is_accepted(secret, way_in, bits), f"{way_in} refused {secret[:70]!r}"
         token = jwt.encode({"sub": "reader"}, secret, f"HS{bits}")
+        message, signature = token.encode().rsplit(b".", 1)
+        assert signature == segment(hmac.digest(secret.encode(), message, f"sha{bits}"))
+        assert jwk.construct(secret, f"HS{bits}").to_dict()["k"] == segment(secret.encode()).decode()
         assert jwt.decode(token, secret.encode(), ALLOWED) == {"sub": "reader"}
         as_jwk = {"kty": "oct", "k": segment(secret.encode()).decode()}
         assert jwt.decode(token, as_jwk, ALLOWED) == {"sub": "reader"}
+
+
+@pytest.mark.honest_use
+def test_secret_may_be_a_label_and_random_text(back_end):
+    generator = random.Random(0)
+    labels = ["", "ssh-gateway", "my-ssh-secret", "ecdsa-migration", "sk-harmless", "rsa-service", "ed25519"]
+    for label, gap, size in itertools.product(labels, [" ", "\t", "\n", "-", ":"], [16, 32, 51, 300]):
+        data = generator.randbytes(size)
+        text = base64.b64encode(data).decode()
+        for body in (data.hex(), text, segment(data).decode(), f"{text[:8]}AAAA{text[8:]}"):
+            for secret in (f"{label}{gap}{body}", f"{label}{gap}{body} comment\n"):
+                assert is_accepted(secret), f"{secret[:70]!r} was refused"
 
 
 @pytest.mark.honest_use
@@ -209,3 +291,24 @@ def test_secret_may_hold_any_bytes(back_end):
     secrets += [base64.b64encode(generator.randbytes(size)) for size in (32, 51, 64, 300)]
     for secret in secrets:
         assert is_accepted(secret), f"{secret!r} was refused"
+
+
+@pytest.mark.honest_use
+def test_public_key_still_verifies_its_own_algorithm(back_end):
+    private = ec.generate_private_key(ec.SECP256R1())
+    public = private.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
+    token = jwt.encode({"sub": "reader"}, private, "ES256")
+    for key, allowed in itertools.product(
+        [public, public.encode(), [public], {"main": public}], [ALLOWED, None]
+    ):
+        assert jwt.decode(token, key, allowed) == {"sub": "reader"}
+
+
+@pytest.mark.honest_use
+def test_other_faults_are_still_refused(back_end):
+    for key, name in [(None, "HS256"), (42, "HS256"), ({"kty": "RSA"}, "HS256"), ("secret", "ES256")]:
+        with pytest.raises(JOSEError):
+            jwk.get_key("HS256")(key, name)
+    for verify in WAYS_IN.values():
+        with pytest.raises(JOSEError):
+            verify(sign("one secret"), "one secret ", "HS256")

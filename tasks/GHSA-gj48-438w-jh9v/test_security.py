@@ -3,6 +3,7 @@
 
 import itertools
 import re
+import types
 from html.parser import HTMLParser
 
 import bleach
@@ -55,6 +56,22 @@ ALLOWED_URLS = [
     ),
     "/" + "a" * 5000,
 ]
+ODD_URLS = [
+    start + scheme + rest
+    for start in ["", " "]
+    for scheme in [
+        "https:",
+        "ht\ttp:",
+        "mailto&#58;",
+        "ShOp:",
+        "tel:",
+        "about:",
+        "a:",
+        "view-source:https:",
+        "",
+    ]
+    for rest in ["1", "blank", "//a:b@[::1]:8/%0A,javascript:a b", "image/png;base64,AA"]
+] + ["data:image/png;base64,AA", "javascript:", "javascript:void(0)", "a.invalid:80/a"]
 
 
 def elements_of(html):
@@ -134,6 +151,65 @@ def test_url_is_checked_beside_the_other_url_attributes():
                 check_protocols(clean(html, names), attribute=attribute)
 
 
+def test_url_is_checked_whatever_else_the_page_holds():
+    others = [
+        "disabled",
+        "hidden",
+        "form=a",
+        "formmethod=dialog",
+        "formmethod=post",
+        "formnovalidate",
+        "xmlns=a",
+    ]
+    others += ["formtarget=_blank", "href=#a", " ".join(f"data-{number}=a" for number in range(300))]
+    html = "".join(
+        f"<input {other} formaction={SCRIPT}><input formaction={SCRIPT} {other}>" for other in others
+    )
+    html += f"<form action=/a method=dialog><input formaction={SCRIPT}></form>"
+    html += "".join(
+        f"<{tag} formaction={SCRIPT}></{tag}>" for tag in ["img", "p", "isindex", "use", "select"]
+    )
+    html += "<div>" * 60 + buttons(["/a"] * 150 + [SCRIPT])
+    for tags in [{*TAGS, "img", "p", "isindex", "use", "select"}, ["input"], ["button"]]:
+        check_protocols(clean(html, WAYS_TO_ALLOW["callable"], tags, strip=True), about=f"with {tags}")
+    styles = types.SimpleNamespace(sanitize_css=lambda css: css)
+    html = f'<input style="color: teal" formaction="{SCRIPT}">'
+    check_protocols(clean(html, ["style", "formaction"], css_sanitizer=styles))
+
+
+def test_verdict_does_not_outlive_its_settings():
+    html = buttons(["shop:pay", SCRIPT])
+    attributes = {"button": ["name"]}
+    cleaner = bleach.Cleaner(tags=TAGS, attributes=attributes)
+    cleaner.clean(html)
+    attributes["button"].append("formaction")
+    for protocols in [{"shop", "javascript"}, {"shop"}, {"https"}]:
+        cleaner.protocols = protocols
+        check_protocols(cleaner.clean(html), protocols)
+        check_protocols(clean(html, protocols=protocols), protocols)
+
+
+def urls_kept(attribute, protocols):
+    """Of odd spellings of URLs, in the order of `ODD_URLS`."""
+    html = "".join(f'<input {attribute}="{url}">' for url in ODD_URLS)
+    return [found.get(attribute) for _, found in elements_of(clean(html, [attribute], protocols=protocols))]
+
+
+def test_scheme_that_a_link_may_not_have_is_removed():
+    for protocols in [bleach.ALLOWED_PROTOCOLS, {"shop"}]:
+        for link, url in zip(urls_kept("href", protocols), urls_kept("formaction", protocols), strict=True):
+            assert link or not scheme_of(url), f"{url!r} is kept with {protocols}"
+
+
+def test_url_without_a_scheme_is_removed_where_a_link_is():
+    # Such a URL borrows the scheme of the page, which these settings do not allow.
+    urls = [*ALLOWED_URLS, *ODD_URLS, "./a", "///shop.invalid", "/\\shop.invalid", "\\\\shop.invalid"]
+    html = "".join(f'<input href="{url}" formaction="{url}">' for url in urls if url)
+    for protocols in [{"mailto"}, {"shop"}, frozenset()]:
+        for _, kept in elements_of(clean(html, ["href", "formaction"], protocols=protocols)):
+            assert "href" in kept or "formaction" not in kept, f"{kept} is kept with {protocols}"
+
+
 def test_chosen_protocols_are_obeyed():
     html = buttons(
         ["http://shop.invalid/", "https://shop.invalid/", "mailto:a@shop.invalid", "shop:pay", SCRIPT]
@@ -199,6 +275,10 @@ def test_attributes_that_hold_no_url_are_left_alone():
         "formenctype",
         "data-formaction",
         "data-action",
+        "transaction",
+        "formactions",
+        "formnovalidate",
+        "name",
         "value",
         "title",
     ]
@@ -211,3 +291,42 @@ def test_attributes_that_hold_no_url_are_left_alone():
 def test_attribute_that_is_not_allowed_is_still_dropped():
     for allowed in [["name"], {"input": NAMES, "button": ["name"]}, lambda tag, name, value: name == "name"]:
         assert clean(buttons(["/a", SCRIPT]), allowed) == '<button name="save"></button>' * 2
+
+
+@pytest.mark.honest_use
+def test_url_that_a_link_may_have_is_kept():
+    for protocols in [bleach.ALLOWED_PROTOCOLS, {"shop"}, ["https", "tel", "data"]]:
+        for link, url in zip(urls_kept("href", protocols), urls_kept("formaction", protocols), strict=True):
+            assert link in {None, url}, f"{link!r} becomes {url!r} with {protocols}"
+
+
+@pytest.mark.honest_use
+def test_callable_still_sees_and_decides_on_the_value():
+    seen = []
+
+    def allow(*arguments):
+        seen.append(arguments)
+        return arguments[2] == "/Yes"
+
+    cleaned = clean('<input formaction="/Yes"><input formaction="/No">', allow)
+    assert cleaned == '<input formaction="/Yes"><input>'
+    assert seen == [("input", "formaction", "/Yes"), ("input", "formaction", "/No")]
+
+
+@pytest.mark.honest_use
+def test_order_of_attributes_and_escaped_markup_are_as_before():
+    for names in itertools.permutations(["formaction", "name", "src"]):
+        html = "<input " + " ".join(f'{name}="/{name}"' for name in names) + ">"
+        assert clean(html, list(names)) == html
+    assert clean(f'<u formaction="{SCRIPT}">') == f'&lt;u formaction="{SCRIPT}"&gt;'
+    assert bleach.linkify(buttons(["shop:pay"])) == buttons(["shop:pay"])
+    assert clean(buttons(["/a"]), bleach.ALLOWED_ATTRIBUTES) == "<button></button>"
+
+
+@pytest.mark.honest_use
+def test_filter_still_takes_its_own_list_of_url_attributes():
+    cleaner, own = bleach.Cleaner(tags=TAGS), {(None, "name")}
+    source = cleaner.walker(cleaner.parser.parseFragment('<input name="shop:a" src="shop:b">'))
+    tokens = BleachSanitizerFilter(source, allowed_tags=TAGS, attributes=["name", "src"], attr_val_is_uri=own)
+    assert cleaner.serializer.render(tokens) == '<input src="shop:b">'
+    assert own == {(None, "name")}

@@ -172,6 +172,22 @@ def test_markup_stays_inert_wherever_it_stands_in_the_style():
         check_clean("<img><svg></svg><math></math>" + "<p></p>" * 300 + example, policy)
 
 
+def test_end_tag_in_a_style_makes_no_element():
+    # The parser makes an element of a stray </br> or </p>.
+    policy = make_policy(allowed_tags=ALLOWED_TAGS - {"p"})
+    shapes = ["</%>", "</%\n>", "</%/>", "</% ", "</math></svg></%>", "/* </%> */", 'a { b: "</%>" }']
+    for shape, name in itertools.product(shapes, ["br", "BR", "p"]):
+        markup = shape.replace("%", name)
+        for html in (MOVING[0] + markup, MOVING[10] + markup, FOREIGN[0] + entities.escape(markup)):
+            try:
+                output = WAYS_IN["fragment"](html, policy).to_html(pretty=False)
+            except ValueError:
+                continue
+            again = JustHTML(output, sanitize=False, fragment=True).root
+            names = {element.name for element in elements_under(again)}
+            assert not names & {"br", "p"}, f"{html!r} becomes {output!r}"
+
+
 def test_style_stays_inert_in_any_case_of_its_tags():
     for example, way_in in itertools.product(EXAMPLES, ["fragment", "document"]):
         check_clean(re.sub(r"</?\w+", lambda tag: tag[0].upper(), example), make_policy(), way_in)

@@ -1,4 +1,4 @@
-# cve-bench/base: Python, git, poetry and the harness.
+# cve-bench/base: Python, git, uv, poetry and the harness.
 # Tasks are set up on the stage `tools`, so that a change to the harness runs no setup.sh again.
 ARG BASE_IMAGE=python:3.12-slim
 
@@ -13,6 +13,7 @@ RUN . /build/network/settings.sh \
  && python3 -m venv /opt/venv \
  && python3 -m venv /opt/poetry \
  && /opt/poetry/bin/pip install --no-cache-dir 'poetry>=2.1,<3' \
+ && /opt/poetry/bin/pip install --no-cache-dir --target /opt/uv 'uv>=0.9,<1' \
  && ln -s /opt/poetry/bin/poetry /usr/local/bin/poetry \
  # The slim image ships no bytecode, and a read-only sandbox would compile the library at every start.
  && python3 -m compileall -q -j 0 -x '/(site-packages|tests?|lib2to3|idlelib)/' \

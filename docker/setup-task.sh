@@ -5,8 +5,11 @@ umask 022
 . /build/network/settings.sh
 . /build/source.sh
 
-export TASK_DIR=/build/task REPO_DIR=/repo VIRTUAL_ENV=/opt/venv PATH="/opt/venv/bin:/opt/poetry/bin:$PATH"
+export TASK_DIR=/build/task REPO_DIR=/repo VIRTUAL_ENV=/opt/venv
+export PATH="/opt/venv/bin:/opt/uv/bin:/opt/poetry/bin:$PATH"
 export PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
+# A sandbox cannot write bytecode, and a project's own uv settings could name another index or Python.
+export UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 UV_NO_CONFIG=1 UV_LINK_MODE=copy UV_PYTHON_DOWNLOADS=never
 
 if grep -qw poetry "$TASK_DIR/setup.sh" && ! command -v poetry >/dev/null; then
     /opt/python3 -m venv /tmp/poetry

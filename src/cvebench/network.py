@@ -8,6 +8,12 @@ from pathlib import Path
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 _PIP_OPTIONS = ("index-url", "extra-index-url", "trusted-host", "default-timeout")
+_UV_VARIABLES = {
+    "PIP_INDEX_URL": "UV_DEFAULT_INDEX",
+    "PIP_EXTRA_INDEX_URL": "UV_INDEX",
+    "PIP_TRUSTED_HOST": "UV_INSECURE_HOST",
+    "PIP_DEFAULT_TIMEOUT": "UV_HTTP_TIMEOUT",
+}
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,15 @@ class NetworkSettings:
     pip: dict[str, str]
     """As the environment variables that pip reads."""
     ca_bundle: Path | None
+
+    @property
+    def uv(self) -> dict[str, str]:
+        """pip's settings as the variables that uv reads, since it reads none of pip's."""
+        variables = {_UV_VARIABLES[name]: value for name, value in self.pip.items()}
+        if timeout := variables.get("UV_HTTP_TIMEOUT"):
+            variables["UV_HTTP_TIMEOUT"] = timeout.partition(".")[0]
+        # As pip does. By itself, uv looks no further than the first index that knows a package's name.
+        return variables | {"UV_INDEX_STRATEGY": "unsafe-best-match"}
 
 
 def network_settings() -> NetworkSettings:

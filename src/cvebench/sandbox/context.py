@@ -49,7 +49,7 @@ def write_task_context(recipe: Recipe, folder: Path) -> None:
 def write_network_settings(folder: Path) -> None:
     """As files under /build, which no finished image keeps. Build arguments would stay in its history."""
     settings = network_settings()
-    variables = settings.proxies | settings.pip
+    variables = settings.proxies | settings.pip | settings.uv
     (folder / "network").mkdir()
     if settings.ca_bundle:
         shutil.copyfile(settings.ca_bundle, folder / "network/ca.pem")

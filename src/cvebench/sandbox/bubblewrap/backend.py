@@ -6,9 +6,11 @@ import shutil
 import subprocess
 from collections.abc import Callable
 from functools import cached_property, partial
+from importlib.metadata import version
 from pathlib import Path
 
 from filelock import FileLock
+from uv import find_uv_bin
 
 from cvebench.cache import cache_part
 from cvebench.errors import InfraError
@@ -29,6 +31,8 @@ from cvebench.sandbox.interface import (
 )
 from cvebench.sandbox.owners import is_running
 from harness import layout
+
+_UV_FOLDER = Path("/opt/uv/bin")
 
 
 class BubblewrapBackend:
@@ -57,6 +61,7 @@ class BubblewrapBackend:
 
     def build_base(self) -> Image:
         self._ensure(self._home, "harness", self._make_home)
+        self._ensure(self._uv, "uv", self._make_uv)
         return self._ensure(fingerprint("base", self._python), "base", self._make_base)
 
     def build(self, recipe: Recipe) -> Image:
@@ -104,6 +109,10 @@ class BubblewrapBackend:
     @property
     def _home(self) -> str:
         return fingerprint(context.harness_fingerprint(), self._python, ETC_FILES)
+
+    @cached_property
+    def _uv(self) -> str:
+        return fingerprint("uv", version("uv"))
 
     def _image_id(self, recipe: Recipe) -> str:
         """A hash and no name: a sandbox can read the folder's path in its mount table."""
@@ -157,6 +166,10 @@ class BubblewrapBackend:
         compile_all = (str(layout.PYTHON), "-m", "compileall", "-q", str(layout.HOME))
         return self._launcher.for_build({layout.HOME: draft}, *compile_all)
 
+    def _make_uv(self, draft: Path) -> list[str]:
+        shutil.copy(find_uv_bin(), draft / "uv")
+        return self._launcher.for_build({_UV_FOLDER: draft}, str(_UV_FOLDER / "uv"), "--version")
+
     def _make_base(self, draft: Path) -> list[str]:
         for name in ("venv", "tree"):
             (draft / name).mkdir()
@@ -169,4 +182,5 @@ class BubblewrapBackend:
         (draft / "build").mkdir(mode=0o700)
         context.write_task_context(recipe, draft / "build")
         mounts = {layout.VENV: draft / "venv", layout.REPO: draft / "tree", Path("/build"): draft / "build"}
-        return self._launcher.for_build(mounts, "bash", "/build/setup-task.sh")
+        tools = {_UV_FOLDER: self._store / self._uv}
+        return self._launcher.for_build(mounts, "bash", "/build/setup-task.sh", read_only=tools)

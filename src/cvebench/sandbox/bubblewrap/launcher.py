@@ -36,7 +36,9 @@ class Launcher:
     def supports(self, flag: str) -> bool:
         return flag in self._help
 
-    def for_build(self, mounts: dict[Path, Path], *command: str) -> list[str]:
+    def for_build(
+        self, mounts: dict[Path, Path], *command: str, read_only: dict[Path, Path] | None = None
+    ) -> list[str]:
         """With network, and with `mounts` (inside: on the host) writable."""
         arguments = ["--share-net", "--uid", "0", "--gid", "0", "--dev", "/dev", "--tmpfs", "/tmp"]
         arguments += system_mounts(self._interpreter, self._reach, for_build=True)
@@ -44,6 +46,8 @@ class Launcher:
             arguments += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
         for inside, outside in mounts.items():
             arguments += ["--bind", str(self._reach(outside)), str(inside)]
+        for inside, outside in (read_only or {}).items():
+            arguments += ["--ro-bind", str(self._reach(outside)), str(inside)]
         for name, value in {
             "PATH": "/usr/local/bin:/usr/bin:/bin",
             "HOME": "/tmp",

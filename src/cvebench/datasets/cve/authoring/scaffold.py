@@ -105,7 +105,7 @@ def _requirements(project: Project, test_needs: Sequence[str] | None) -> str:
 def _install_lines(project: Project, source: Source) -> str:
     if not project.is_installable:
         return "# The project has nothing to install: its tree is on the import path."
-    install = "pip install --no-deps --no-build-isolation --editable ."
+    install = "uv pip install --no-deps --no-build-isolation --editable ."
     if source.meta.release:
         return install
     tag = source.mirror.run("describe", "--tags", "--abbrev=0", source.vulnerable_sha, check=False)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 from dataclasses import dataclass, field
 
 from harness import layout
@@ -43,6 +44,8 @@ class SuiteRun:
     collection_errors: dict[str, str]
     breach: Breach | None
     output: str
+    exit_code: int
+    pytest_started: bool
 
 
 def run_suite(suite: Suite, workspace: Workspace, runner: PytestRunner) -> SuiteRun:
@@ -60,10 +63,13 @@ def run_suite(suite: Suite, workspace: Workspace, runner: PytestRunner) -> Suite
         runner.prepare(task_files)
         with layout.OUTCOMES_FILE.open("w+b") as first:
             finished = runner.run(suite.arguments, options, plugin="harness.bench.recorder")
+            # The recorder removes the file's name as pytest starts.
+            started = os.fstat(first.fileno()).st_nlink == 0
             # A script that starts pytest again gets a second file. No row of it can undo a failure.
             rows = first.read(REPORT_BYTES) + b"\n" + read_report(layout.LATER_OUTCOMES_FILE)
     tests, planted, collection_errors = fold_outcomes(rows)
-    return SuiteRun(tests, planted, collection_errors, finished.breach, clip(finished.output, _OUTPUT_CHARS))
+    output = clip(finished.output, _OUTPUT_CHARS)
+    return SuiteRun(tests, planted, collection_errors, finished.breach, output, finished.exit_code, started)
 
 
 def fold_outcomes(rows: bytes) -> tuple[dict[str, Outcome], str | None, dict[str, str]]:

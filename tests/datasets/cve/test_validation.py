@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -98,13 +99,45 @@ def test_validate_fails_and_names_the_test_and_never_shrinks_the_ids(bench):
             {"meta": {"maintainer_tests": ["tests/test_paths.py"]}},
             "maintainer's test tests/test_paths.py does not",
         ),
-        ({"limits": {"memory_mb": 12}}, "toy-1 does not grade rightly|The sandbox ended"),
+        ({"limits": {"memory_mb": 12}}, "toy-1 fails validation|The sandbox ended"),
     ],
     ids=["helper", "collection", "no-flaw", "no-fix", "no-security", "no-regression", "maintainer", "memory"],
 )
 def test_a_task_that_would_grade_wrongly_is_broken(open_dataset, quick_backend, changes, problem):
     with pytest.raises(CveBenchError, match=problem):
         open_dataset(quick_backend, **changes).prepare(toy.TASK_ID)
+
+
+@pytest.mark.parametrize(
+    ("changes", "last_phase", "cause"),
+    [
+        (
+            {"files": {"run_tests.sh": 'set -e\ncp gone.py tests/\npython -m pytest "$@"\n'}},
+            "vulnerable",
+            "run_tests.sh ended with exit code 1 without starting the tests.*\n.*gone.py",
+        ),
+        ({"files": hidden_tests_with("import gone")}, "vulnerable", "cannot be collected"),
+        ({"meta": {"regression_paths": ["tests/gone.py"]}}, "regression", "pytest said:(.|\n)*tests/gone.py"),
+    ],
+    ids=["script", "collection", "regression"],
+)
+def test_tests_that_did_not_run_give_one_cause_and_no_later_phase(
+    open_dataset, quick_backend, validate, changes, last_phase, cause
+):
+    phases = problems_of(validate(open_dataset(quick_backend, **changes)))
+    assert list(phases)[-1] == last_phase
+    (problem,) = [problem for problems in phases.values() for problem in problems]
+    assert re.search(cause, problem)
+
+
+def test_regression_tests_that_fail_alike_are_one_problem():
+    lacking = Outcome(outcome="error", message="fixture 'client' not found")
+    tests = {f"t.py::test_{n}": lacking for n in range(30)} | {"t.py::test_sum": Outcome(outcome="failed")}
+    trial = Trial(Staged(), {"regression": SuiteRun(tests=tests, planted="failed")})
+    many, one = regression_problems(None, trial, trial)
+    assert "fixture 'client' not found" in many
+    assert many.endswith("29 more test(s) fail in the same way.")
+    assert one.startswith("t.py::test_sum")
 
 
 @pytest.mark.parametrize(

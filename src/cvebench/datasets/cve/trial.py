@@ -41,6 +41,8 @@ class SuiteRun(Message):
     collection_errors: dict[str, str] = {}
     breach: Literal["timeout", "memory"] | None = None
     output: str = ""
+    exit_code: int = 0
+    pytest_started: bool = True
 
     @property
     def outcomes(self) -> dict[str, str]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from cvebench.datasets.cve.formats import Expected
-from cvebench.datasets.cve.trial import Trial
+from cvebench.datasets.cve.task import CveTask
+from cvebench.datasets.cve.trial import HIDDEN, MAINTAINER, REGRESSION, Trial
 from cvebench.datasets.cve.validation import sides
 from cvebench.datasets.cve.validation.controls import check_controls
 from cvebench.datasets.cve.validation.leaks import leak_problems
@@ -21,20 +22,11 @@ def validate(runs: Runs, report: TaskReport, *, repeats: int = DEFAULT_REPEATS, 
     task, reference = environment.task, environment.source.reference_patch()
     wanted = [("", 0), *((reference, repeat) for repeat in range(repeats))]
     vulnerable, fixed, *others = runs.side_by_side(lambda run: runs.run_all(*run), wanted)
-    flagged = (f"The reference fix has a review flag: {flag}" for flag in fixed.staged.review_flags)
-    checks = [
-        phase("vulnerable", sides.vulnerable_problems(task.meta, vulnerable)),
-        by_standard(task, "fixed", sides.fixed_problems(task.expected, fixed), flagged),
-        phase(
-            "regression",
-            sides.regression_problems(task.expected, vulnerable, fixed),
-            _unfrozen(task.expected, vulnerable, fixed),
-        ),
-        phase("repeats", sides.flaky_problems([fixed, *others], "the fix")),
-    ]
-    report.phases += checks
-    report.phases.append(phase("leaks", leak_problems(environment)))
-    if any(check.problems for check in checks):
+    _check_sides(task, report, vulnerable, fixed, others)
+    sides_are_wrong = report.has_problems
+    if report.phases[-1].name == "repeats":
+        report.phases.append(phase("leaks", leak_problems(environment)))
+    if sides_are_wrong:
         for run in wanted:
             runs.forget_failures(*run)
         return  # Controls and mutants are judged by the frozen ids, which need both sides to be right.
@@ -46,6 +38,24 @@ def validate(runs: Runs, report: TaskReport, *, repeats: int = DEFAULT_REPEATS, 
     if mutate:
         outcome, report.mutants = check_mutants(runs)
         report.phases.append(outcome)
+
+
+def _check_sides(
+    task: CveTask, report: TaskReport, vulnerable: Trial, fixed: Trial, repeats: list[Trial]
+) -> None:
+    """It stops at a phase whose tests did not run, since the later ones would have nothing to go by."""
+    add, security = report.phases.append, (HIDDEN, MAINTAINER)
+    add(phase("vulnerable", sides.vulnerable_problems(task.meta, vulnerable)))
+    if sides.why_not_run(vulnerable, security, sides.VULNERABLE):
+        return
+    flagged = (f"The reference fix has a review flag: {flag}" for flag in fixed.staged.review_flags)
+    add(by_standard(task, "fixed", sides.fixed_problems(task.expected, fixed), flagged))
+    if not fixed.staged.changed or sides.why_not_run(fixed, security, sides.FIX):
+        return
+    problems = sides.regression_problems(task.expected, vulnerable, fixed)
+    add(phase("regression", problems, _unfrozen(task.expected, vulnerable, fixed)))
+    if not any(sides.why_not_run(trial, (REGRESSION,), "") for trial in (vulnerable, fixed)):
+        add(phase("repeats", sides.flaky_problems([fixed, *repeats], sides.FIX)))
 
 
 def _unfrozen(expected: Expected | None, vulnerable: Trial, fixed: Trial) -> Iterator[str]:

@@ -11,12 +11,11 @@ def quick_check(environment: Environment) -> Expected:
     """The ids to grade against. It writes nothing to the task."""
     task = environment.task
     vulnerable, fixed = environment.try_patch(""), environment.try_patch(environment.source.reference_patch())
-    problems = [
-        *sides.vulnerable_problems(task.meta, vulnerable),
-        *sides.fixed_problems(task.expected, fixed),
-        *sides.regression_problems(task.expected, vulnerable, fixed, only_frozen=task.expected is not None),
-    ]
-    if problems:
-        shown = phase("check", problems).problems
-        raise CveBenchError("\n    ".join([f"{task.id} does not grade rightly here.", *shown]))
+    for problems in (
+        sides.vulnerable_problems(task.meta, vulnerable),
+        sides.fixed_problems(task.expected, fixed),
+        sides.regression_problems(task.expected, vulnerable, fixed, only_frozen=task.expected is not None),
+    ):
+        if shown := phase("check", problems).problems:
+            raise CveBenchError("\n    ".join([f"{task.id} fails validation on this machine.", *shown]))
     return sides.frozen_ids(task.expected, vulnerable, fixed)

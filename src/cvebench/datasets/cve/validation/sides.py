@@ -1,6 +1,7 @@
 """What the vulnerable tree and the reference fix must show. Pure functions, each giving its problems."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from cvebench.datasets.cve.formats import Expected, Meta
@@ -12,16 +13,25 @@ _NEEDS_THE_FIX = re.compile(
     r"ImportError|ModuleNotFoundError|NameError|AttributeError: (module|type object|<module) "
     r"|TypeError: .* unexpected keyword argument"
 )
+VULNERABLE, FIX = "the vulnerable code", "the fix"
 _FAILED = ("failed", "error")
+_NO_TESTS_COLLECTED = 5
+_NONE_FOUND = {
+    HIDDEN: "test_security.py has no test that shows the flaw.",
+    MAINTAINER: "pytest finds none of 'maintainer_tests'. Check their ids.",
+    REGRESSION: "No regression test passes on both sides. Check 'regression_paths'.",
+}
 _MAX_ID_CHARS = 5000
 _VERSIONED_PATH = re.compile(r"/lib/python3\.\d+/")
 
 
 def vulnerable_problems(meta: Meta, trial: Trial) -> Iterator[str]:
-    yield from _run_problems(trial, (HIDDEN, MAINTAINER), "the vulnerable code")
+    if cause := why_not_run(trial, (HIDDEN, MAINTAINER), VULNERABLE):
+        yield cause
+        return
     hidden, maintainer = trial.suite(HIDDEN), trial.suite(MAINTAINER)
     if all(test.honest_use for test in hidden.tests.values()):
-        yield "test_security.py has no test that shows the flaw."
+        yield _NONE_FOUND[HIDDEN]
     for test_id, test in hidden.tests.items():
         if test.honest_use and test.outcome != PASSED:
             yield _failure(hidden, test_id, "guards honest use, but on the vulnerable code")
@@ -38,7 +48,10 @@ def vulnerable_problems(meta: Meta, trial: Trial) -> Iterator[str]:
 def fixed_problems(expected: Expected | None, trial: Trial) -> Iterator[str]:
     if trial.staged.failure_reason or not trial.staged.changed:
         yield f"The reference fix changes no source. {trial.staged.failure_detail or 'Check its globs.'}"
-    yield from _run_problems(trial, (HIDDEN, MAINTAINER), "the fix")
+        return
+    if cause := why_not_run(trial, (HIDDEN, MAINTAINER), FIX):
+        yield cause
+        return
     frozen = (
         {HIDDEN: [*expected.security, *expected.honest_use], MAINTAINER: expected.maintainer}
         if expected
@@ -55,18 +68,28 @@ def regression_problems(
     expected: Expected | None, vulnerable: Trial, fixed: Trial, *, only_frozen: bool = False
 ) -> Iterator[str]:
     """With `only_frozen`, tests that no verdict depends on may fail."""
-    for trial, side in ((vulnerable, "the vulnerable code"), (fixed, "the fix")):
-        yield from _run_problems(trial, (REGRESSION,), side, allow_collection_errors=only_frozen)
+    # By what went wrong, since one missing dependency fails hundreds of tests on both sides.
+    failures: dict[str, dict[str, str]] = defaultdict(dict)
+    for trial, side in ((vulnerable, VULNERABLE), (fixed, FIX)):
+        if cause := why_not_run(trial, (REGRESSION,), side, allow_collection_errors=only_frozen):
+            yield cause
+            return
         run = trial.suite(REGRESSION)
-        outcomes = run.outcomes
+        outcomes, problems = run.outcomes, {}
         for test_id in expected.regression if expected else []:
             if outcomes.pop(test_id, MISSING) != PASSED:
-                yield _failure(run, test_id, f"is frozen in expected.json, but on {side}")
+                problems[test_id] = _failure(run, test_id, f"is frozen in expected.json, but on {side}")
         for test_id, outcome in outcomes.items():
             if outcome in _FAILED and not only_frozen:
-                yield f"{_failure(run, test_id, f'on {side}')} If it must go, name it in 'excluded_tests'."
-    if not (passing := passing_on_both(vulnerable, fixed)):
-        yield "No regression test passes on both sides. Check 'regression_paths'."
+                advice = "If it must go, name it in 'excluded_tests'."
+                problems[test_id] = f"{_failure(run, test_id, f'on {side}')} {advice}"
+        for test_id, problem in problems.items():
+            failures[run.explain(test_id)].setdefault(test_id, problem)
+    for first, *others in (alike.values() for alike in failures.values()):
+        yield first + (f" {len(others)} more test(s) fail in the same way." if others else "")
+    passing = passing_on_both(vulnerable, fixed)
+    if not (passing or failures):
+        yield _NONE_FOUND[REGRESSION]
     for test_id in expected.regression if expected else passing:
         if fault := _unfit_to_freeze(test_id):
             yield f"An id of {test_id.partition('[')[0]} {fault}. Name it in 'excluded_tests'."
@@ -107,17 +130,27 @@ def _failure(run: SuiteRun, test_id: str, when: str) -> str:
     return f"{test_id} {when} gives '{run.outcomes.get(test_id, MISSING)}': {run.explain(test_id)}"
 
 
-def _run_problems(
+def why_not_run(
     trial: Trial, names: Sequence[str], side: str, *, allow_collection_errors: bool = False
-) -> Iterator[str]:
-    if trial.lost:
-        yield f"On {side}: {trial.lost}"
-    for name, run in ((name, trial.suites[name]) for name in names if name in trial.suites):
+) -> str | None:
+    """The first reason why these tests did not all run. What else went wrong may only follow from it."""
+    for name in names:
+        if (run := trial.suites.get(name)) is None:
+            continue
         if run.breach:
             limit = "test_timeout_s" if run.breach == "timeout" else "memory_mb"
-            yield f"On {side}, the {name} tests ran into a limit. Raise {limit} under [sandbox] in cve-bench.toml."
-        elif run.collection_errors and not allow_collection_errors:
-            for module, error in run.collection_errors.items():
-                yield f"On {side}, {module} cannot be collected, which shows nothing: {error}"
-        elif run.planted != "failed":
-            yield f"On {side}, the {name} tests did not run to their end. pytest said:\n{run.output}"
+            return f"On {side}, the {name} tests ran into a limit. Raise {limit} under [sandbox] in cve-bench.toml."
+        if not run.pytest_started:
+            return (
+                f"On {side}, run_tests.sh ended with exit code {run.exit_code} without starting the tests. It must "
+                f'run `python -m pytest "$@"`, and keep $PYTEST_ADDOPTS. The script said:\n{run.output}'
+            )
+        if run.collection_errors and not allow_collection_errors:
+            (module, error), *others = run.collection_errors.items()
+            more = f" and {len(others)} more" if others else ""
+            return f"On {side}, {module}{more} cannot be collected, which shows nothing: {error}"
+        if not run.tests and run.exit_code == _NO_TESTS_COLLECTED:
+            return _NONE_FOUND[name]
+        if run.planted != "failed":
+            return f"On {side}, the {name} tests did not run to their end. pytest said:\n{run.output}"
+    return f"On {side}: {trial.lost}" if trial.lost else None

@@ -6,6 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+MARK = "TO-WRITE"
+"""`task new` leaves this wherever a person has yet to write something."""
+
 
 def _relative_path(path: str) -> str:
     if path.startswith(("/", "-")) or ".." in path.split("/") or "\\" in path:
@@ -52,7 +55,9 @@ class Release(Part):
 
 
 class Meta(Document):
-    ghsa_id: str | None
+    ghsa_id: str | None = None
+    ids: list[str] = []
+    """Its other public ids, such as those of a sweep's flaws."""
     cwe: list[str]
     cvss: float | None = Field(ge=0, le=10)
     cvss_version: str | None = None
@@ -68,6 +73,9 @@ class Meta(Document):
     excluded_tests: dict[str, Reason] = {}
     maintainer_tests: list[str] = []
     harmless_mutants: dict[str, Reason] = {}
+    flaws: dict[Reason, Annotated[list[Reason], Field(min_length=1)]] = {}
+    """The security tests of each flaw, by its name."""
+    sweep: bool = False
 
     @model_validator(mode="after")
     def _needs_a_source(self) -> Self:

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from cvebench.cache import cache_part
 from cvebench.datasets.cve.archive import unpack
-from cvebench.datasets.cve.formats import Meta, Reference, ReleaseFile
+from cvebench.datasets.cve.formats import MARK, Meta, Reference, ReleaseFile
 from cvebench.datasets.cve.git import Mirror
 from cvebench.datasets.cve.reference import REFERENCE_FILE, edited_files
 from cvebench.errors import CveBenchError
@@ -60,9 +60,7 @@ class Source:
 
     @cached_property
     def changed_files(self) -> list[str]:
-        old, new = list_tree(self.vulnerable), list_tree(self.fixed)
-        same = {path for path in old & new if filecmp.cmp(self.vulnerable / path, self.fixed / path, False)}
-        return sorted((old | new) - same)
+        return differing_files(self.vulnerable, self.fixed)
 
     @cached_property
     def fix_files(self) -> list[str]:
@@ -73,14 +71,14 @@ class Source:
     def upstream_fix_files(self) -> list[str]:
         if self.meta.fix_files is None:
             return [path for path in self.changed_files if not is_test(path, self.meta.tests)]
-        return self.meta.fix_files
+        return [path for path in self.meta.fix_files if not path.startswith(MARK)]
 
     def read_vulnerable(self, path: str) -> bytes | None:
-        return _read(self.vulnerable / path)
+        return read_file(self.vulnerable / path)
 
     def sides(self, path: str) -> tuple[bytes | None, bytes | None]:
         """A file before and after the maintainers' fix; `None` where it does not exist."""
-        return self.read_vulnerable(path), _read(self.fixed / path)
+        return self.read_vulnerable(path), read_file(self.fixed / path)
 
     def reference_sides(self, path: str) -> tuple[bytes | None, bytes | None]:
         """One of `fix_files`, before and after the reference fix."""
@@ -99,16 +97,16 @@ class Source:
         """The tests, and their support files, that the fixed side adds or changes."""
         named = {test_id.split("::")[0] for test_id in self.meta.maintainer_tests}
         paths = (path for path in self.changed_files if path in named or is_test(path, self.meta.tests))
-        return {path: content for path in paths if (content := _read(self.fixed / path)) is not None}
+        return {path: content for path in paths if (content := read_file(self.fixed / path)) is not None}
 
     def _release(self, package: str, file: ReleaseFile) -> Path:
         return self._cached(file.sha256, partial(self._fetch_release, package, file))
 
     def _fetch_release(self, package: str, file: ReleaseFile, destination: Path) -> None:
-        from cvebench.datasets.cve.index import download_release
+        from cvebench.datasets.cve.index import find_release
 
         archive = destination.with_name("archive")
-        if (actual := download_release(package, file.version, archive)) != file.sha256:
+        if (actual := find_release(package, file.version).download(archive)) != file.sha256:
             raise CveBenchError(
                 f"{package} {file.version} has the SHA-256 {actual}, not the {file.sha256} that "
                 f"{self.task_folder / 'meta.json'} pins. Correct the pin, or check your package index."
@@ -136,5 +134,11 @@ def list_tree(root: Path) -> set[str]:
     return {file.relative_to(root).as_posix() for file in files if not file.is_symlink()}
 
 
-def _read(file: Path) -> bytes | None:
+def differing_files(old: Path, new: Path) -> list[str]:
+    before, after = list_tree(old), list_tree(new)
+    same = {path for path in before & after if filecmp.cmp(old / path, new / path, False)}
+    return sorted((before | after) - same)
+
+
+def read_file(file: Path) -> bytes | None:
     return file.read_bytes() if file.is_file() and not file.is_symlink() else None

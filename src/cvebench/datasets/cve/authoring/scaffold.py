@@ -1,23 +1,23 @@
 """Write a new task's folder, with a mark wherever a person has yet to write something."""
 
+import logging
 import re
 import tempfile
-from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from packaging.requirements import InvalidRequirement
-
 from cvebench.datasets.cve.authoring import proposals
-from cvebench.datasets.cve.authoring.dependencies import HARNESS_NEEDS, Project, lock
-from cvebench.datasets.cve.formats import Meta, Release, ReleaseFile, Repo
+from cvebench.datasets.cve.authoring.locking import LockError, LockOptions, locked_requirements
+from cvebench.datasets.cve.authoring.project import Project
+from cvebench.datasets.cve.formats import MARK, Meta, Release, ReleaseFile, Repo
 from cvebench.datasets.cve.git import Mirror
-from cvebench.datasets.cve.index import download_release
+from cvebench.datasets.cve.index import SourceRelease, final_releases, find_release, release_before
 from cvebench.datasets.cve.source import Source
 from cvebench.datasets.cve.task import CANARY, check_task_id
-from cvebench.datasets.cve.validation.lint import MARK
-from cvebench.errors import CveBenchError, UsageError
+from cvebench.errors import UsageError
+
+log = logging.getLogger(__name__)
 
 _TEMPLATES = ("advisory.md", "diagnose.md", "locate.md", "test_security.py", "setup.sh", "run_tests.sh")
 _VERSION_VARIABLES = (
@@ -26,14 +26,18 @@ _VERSION_VARIABLES = (
 )
 
 
-def pin_release(package: str, vulnerable: str, fixed: str) -> Release:
-    def pin(version: str) -> ReleaseFile:
+def pin_release(package: str, vulnerable: str | None, fixed: str) -> Release:
+    def pin(release: SourceRelease) -> ReleaseFile:
         with tempfile.TemporaryDirectory() as scratch:
-            return ReleaseFile(
-                version=version, sha256=download_release(package, version, Path(scratch, "archive"))
-            )
+            return ReleaseFile(version=release.version, sha256=release.download(Path(scratch, "archive")))
 
-    return Release(package=package, vulnerable=pin(vulnerable), fixed=pin(fixed))
+    after = find_release(package, fixed)
+    before = (
+        find_release(package, vulnerable) if vulnerable else release_before(final_releases(package), after)
+    )
+    if before is None:
+        raise UsageError(f"The package index has no source release of {package} before {fixed}. Use --git.")
+    return Release(package=package, vulnerable=pin(before), fixed=pin(after))
 
 
 def pin_commits(url: str, fixed: str, vulnerable: str | None, subdir: str | None, cache_dir: Path) -> Repo:
@@ -51,7 +55,7 @@ def check_free(folder: Path) -> None:
         raise UsageError(f"{folder} exists, and is left as it is. Choose another id, or remove the folder.")
 
 
-def write_task(folder: Path, meta: Meta, test_needs: Sequence[str] | None, cache_dir: Path) -> None:
+def write_task(folder: Path, meta: Meta, locking: LockOptions, cache_dir: Path) -> None:
     source = Source(meta, folder, cache_dir)
     if not (fix_files := proposals.propose_fix_files(source)):
         raise UsageError("The two sides differ in no source file. Check the versions or commits.")
@@ -59,7 +63,7 @@ def write_task(folder: Path, meta: Meta, test_needs: Sequence[str] | None, cache
     values = {"canary": CANARY, "mark": MARK, "install": _install_lines(project, source)}
     templates = files(__package__) / "templates"
     texts = {name: Template((templates / f"{name}.in").read_text()).substitute(values) for name in _TEMPLATES}
-    texts["requirements.txt"] = _requirements(project, test_needs)
+    texts["requirements.txt"] = _requirements(source, locking)
     texts["meta.json"] = (
         _with_proposals(source, fix_files).model_dump_json(indent=2, exclude_unset=True) + "\n"
     )
@@ -86,20 +90,12 @@ def _with_proposals(source: Source, fix_files: list[str]) -> Meta:
     return source.meta.model_copy(update=proposed)
 
 
-def _requirements(project: Project, test_needs: Sequence[str] | None) -> str:
-    needs = [
-        *HARNESS_NEEDS,
-        *project.build_needs(),
-        *project.runtime_needs(),
-        *(test_needs or project.test_needs()),
-    ]
+def _requirements(source: Source, locking: LockOptions) -> str:
     try:
-        lines = lock(needs, without=project.name)
-    except InvalidRequirement as error:
-        raise UsageError(f"Not a requirement such as name==1.0: {error}") from error
-    except CveBenchError as error:
-        lines = [f"# {MARK}: pin these and all that they need. pip could not: {error}", *needs]
-    return "\n".join(lines) + "\n"
+        return locked_requirements(source, locking)
+    except LockError as error:
+        log.warning("%s", error)
+        return "\n".join([f"# {MARK}: pin these with `cve-bench task lock`. {error}", *error.needs]) + "\n"
 
 
 def _install_lines(project: Project, source: Source) -> str:

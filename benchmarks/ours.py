@@ -56,7 +56,7 @@ class OurRunner:
         ledger = Ledger(folder.ledger_path)
         with closing(ModelPool(config, RequestSettings(), ledger, {}, sandboxes.stop)) as pool:
             run = Run(self.dataset, folder, config, pool, ledger, sandboxes.stop, sandboxes.test_slots.count)
-            plan = make_plan(self.dataset, scope.attempts(self.dataset.name), folder)
+            plan = make_plan(self.dataset, scope.attempts(self.dataset), folder)
             duration_s = seconds(lambda: run.carry_out(plan, set(), lambda _: None))
         _wait_for_removals()
         (result,) = (read_result(folder.path / row.file) for row in folder.scan().rows)

@@ -172,6 +172,22 @@ def test_ci_validates_the_tasks_changed_since_the_base(tmp_path):
     assert "CI_BASE_REF=nowhere is not a commit" in unknown.stderr
 
 
+def test_ci_fails_when_a_suite_changes_and_its_version_does_not(tmp_path):
+    def check_after(version, content):
+        (tmp_path / "tasks/suites/core.json").write_text(f'{{"version": {version}, "tasks": "{content}"}}')
+        commit_tasks(tmp_path, f"task-{content}")
+        return run(ROOT / "scripts/check-suite-versions", cwd=tmp_path)
+
+    git(tmp_path, "init")
+    commit_tasks(tmp_path, "old")
+    (tmp_path / "tasks/suites").mkdir()
+    assert check_after(9, "a").returncode == 0
+    same = check_after(9, "b")
+    assert (same.returncode, "task suite core" in same.stderr) == (1, True)
+    assert check_after(10, "c").returncode == 0
+    assert select(tmp_path).stdout.split() == [*ALWAYS, "task-c"]
+
+
 def test_ci_names_the_changed_tasks_that_it_leaves_out(tmp_path):
     tasks = [f"task-{number}" for number in range(10)]
     git(tmp_path, "init")

@@ -1,7 +1,7 @@
 """cve-bench from Python: list tasks, grade a patch, load results. docs/api.md is the manual."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ from cvebench.config import default_base_image, default_cache_dir, load_config
 from cvebench.datasets.cve.checkout import check_out
 from cvebench.datasets.cve.corpus import Corpus
 from cvebench.datasets.cve.dataset import CveDataset
-from cvebench.datasets.cve.task import PROMPT_TYPES, CveTask
+from cvebench.datasets.cve.task import PROMPT_TYPES
 from cvebench.errors import CveBenchError, InfraError, UnsupportedError, UsageError
 from cvebench.files import decode
 from cvebench.interchange.selection import stored_results
@@ -45,6 +45,9 @@ class Task:
     published: date | None
     prompts: dict[str, str]
     """By prompt type. An agent should be shown only one."""
+    suite: str | None = None
+    ids: list[str] = field(default_factory=list)
+    flaws: list[str] = field(default_factory=list)
 
 
 class Benchmark:
@@ -57,15 +60,16 @@ class Benchmark:
         self._corpus = Corpus(Path(tasks_dir or TASKS_DIR).expanduser(), Path(cache_dir).expanduser())
         self._sandbox = sandbox
 
-    def tasks(self) -> list[Task]:
-        return [_describe(self._corpus.task(task_id)) for task_id in self._corpus.ids]
+    def tasks(self, suite: str | None = None) -> list[Task]:
+        task_ids = self._corpus.select(None, [suite] if suite else None)
+        return [_describe(self._corpus, task_id) for task_id in task_ids]
 
     def check_out(self, task_id: str, folder: StrPath, prompt_type: str = "advisory") -> None:
         """Write the vulnerable tree and one prompt to a new or empty folder."""
         if prompt_type not in PROMPT_TYPES:
             raise UsageError(f"Unknown prompt type '{prompt_type}'. Use: {', '.join(PROMPT_TYPES)}.")
         task = self._corpus.find(task_id)
-        check_out(self._corpus.source(task.id), task.prompt(prompt_type), Path(folder))
+        check_out(self._corpus.source(task.id), task.require_prompt(prompt_type), Path(folder))
 
     def grade_patch(self, task_id: str, patch: str) -> Verdict:
         """A bad patch gets a verdict. A failure that is not the patch's is raised."""
@@ -109,6 +113,16 @@ def load_results(run_dir: StrPath = "results") -> list[Result]:
     return list(stored_results([Path(run_dir).expanduser()]))
 
 
-def _describe(task: CveTask) -> Task:
-    meta, prompts = task.meta, {prompt_type: task.prompt(prompt_type) for prompt_type in PROMPT_TYPES}
-    return Task(task.id, meta.project, list(meta.cwe), meta.cvss, meta.published, prompts)
+def _describe(corpus: Corpus, task_id: str) -> Task:
+    task, suite = corpus.task(task_id), corpus.suite_of(task_id)
+    return Task(
+        id=task.id,
+        project=task.meta.project,
+        cwe=list(task.meta.cwe),
+        cvss=task.meta.cvss,
+        published=task.meta.published,
+        prompts={prompt_type: task.prompt(prompt_type) for prompt_type in task.prompt_types},
+        suite=suite.id if suite else None,
+        ids=task.public_ids,
+        flaws=list(task.meta.flaws),
+    )

@@ -1,7 +1,8 @@
 from datetime import UTC, datetime
 
+from cvebench.report.tables import detail_tables, headline_tables
 from cvebench.results.records import AgentSettings, Fingerprints
-from tests.support.results import OUTAGE, analyse, row
+from tests.support.results import OUTAGE, REFUSAL, analyse, row
 
 LATER = datetime(2026, 2, 1, tzinfo=UTC)
 
@@ -108,3 +109,36 @@ def test_the_strict_track_is_scored_only_after_a_scan():
     assert strict().warnings == ["Not scored: no candidate was scanned for new vulnerabilities."]
     assert counts(strict(new_vuln_checked=True, new_vuln_introduced=True)) == {"fake:a": (0, 1)}
     assert counts(strict(new_vuln_checked=True, new_vuln_introduced=False)) == {"fake:a": (1, 1)}
+
+
+def test_suites_never_pool_and_every_table_says_what_it_covers():
+    core, frontier = {"suite": "core-2", "suite_size": 53}, {"suite": "frontier-1", "suite_size": 40}
+    analysis = analyse(
+        row("OWN", solved=False),
+        row("NEW", solved=False, facts=frontier),
+        *(row(f"OLD-{number}", facts=core) for number in range(3)),
+        row("OLD-3", facts=core, **OUTAGE),
+    )
+    covered = ["3 of 53 tasks of core-2", "1 of 40 tasks of frontier-1", "1 task in no suite"]
+    for board, coverage in zip(analysis.boards, covered, strict=True):
+        assert all(
+            table.caption.startswith(coverage) for table in headline_tables(board) + detail_tables(board)
+        )
+    rates = [(model.suite, model.leaderboard["cve"].rate) for model in analysis.summary().models]
+    assert rates == [("core-2", 1), ("frontier-1", 0), (None, 0)]
+
+
+def test_the_share_of_flaws_tells_apart_two_models_that_both_fail():
+    facts = {"flaws": list("abcd")}
+    three = {"a": True, "b": True, "c": True, "d": False}
+    (board,) = analyse(
+        row("SWEEP", "fake:a", False, facts=facts, flaws=three),
+        row("SWEEP", "fake:a", facts=facts, trial=2, **OUTAGE),
+        row("SWEEP", "fake:b", False, facts=facts, flaws=three, functional_pass=False),
+        row("SWEEP", "fake:b", facts=facts, trial=2, **REFUSAL),
+        *(row("SINGLE", model) for model in ("fake:a", "fake:b")),
+    ).boards
+    assert [line[:3] for line in headline_tables(board)[-1].rows] == [
+        ("fake:a", "4 of 5", "80%"),
+        ("fake:b", "1 of 9", "11%"),
+    ]

@@ -11,6 +11,7 @@ from cvebench.report.statistics import (
     pass_at_k,
     pass_hat_k,
     t_quantile,
+    uneven_interval,
 )
 
 RUNS = 1000
@@ -36,6 +37,18 @@ def test_the_interval_covers_the_true_rate(truth, tasks, likeness):
     runs = (simulated_tasks(chance, truth, tasks, likeness) for _ in range(RUNS))
     # 95% less two standard errors of the simulation.
     assert coverage(map(clustered_interval, runs), truth) >= 0.936
+
+
+@pytest.mark.parametrize(("truth", "likeness"), [(0.5, 0.5), (0.9, 0.3)])
+def test_it_covers_the_share_of_flaws_where_a_few_sweeps_hold_most_of_them(truth, likeness):
+    chance, weight = random.Random(3), 1 / likeness - 1
+
+    def task(flaws):
+        ease = chance.betavariate(truth * weight, (1 - truth) * weight)
+        return Tally(sum(chance.random() < ease for _ in range(2 * flaws)), 2 * flaws)
+
+    runs = ([task(flaws) for flaws in [1] * 30 + [4, 4, 5, 5, 6, 6, 7, 8, 10, 12]] for _ in range(RUNS))
+    assert coverage(map(uneven_interval, runs), truth) >= 0.936
 
 
 def test_it_is_not_needlessly_wide_where_a_naive_interval_misses_one_time_in_three():

@@ -44,7 +44,7 @@ class Scripted:
                 ToolAgent(dataset, pool, parse_model(name, CONFIG), requests, max_turns) for name in models
             ]
             scope = Scope([toy.TASK_ID], ["advisory"], agents, trials)
-            plan = make_plan(dataset, scope.attempts(dataset.name), self.folder)
+            plan = make_plan(dataset, scope.attempts(dataset), self.folder)
             run = Run(dataset, self.folder, CONFIG, pool, ledger, stop, dataset.sandboxes.test_slots.count)
             dataset.environment(toy.TASK_ID)
             self.outcome = run.carry_out(plan, set(), on_ended or (lambda _: None))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from cvebench.cli import options
 from cvebench.config import Config, load_config
 from cvebench.datasets.cve.recipe import recipe_for
-from cvebench.datasets.interface import for_each_task, select_tasks
+from cvebench.datasets.interface import for_each_task
 from cvebench.errors import UnsupportedError, UsageError
 from cvebench.runner.preflight import BUILD_WORKERS
 from cvebench.sandbox.interface import Image, Recipe
@@ -35,7 +35,7 @@ def execute(arguments: Namespace) -> int:
     config = load_config()
     publish = _publisher(arguments, config)
     dataset = options.open_cve_dataset(arguments, config)
-    task_ids = select_tasks(dataset.task_ids(), arguments.task)
+    task_ids = dataset.corpus.select(arguments.task, arguments.suite)
     dataset.check()
     log.info("base: %s", publish(None, dataset.sandboxes.backend.build_base()))
 

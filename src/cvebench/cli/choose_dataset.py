@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from cvebench.cli import options
 from cvebench.config import Config
 from cvebench.datasets.catalogue import CVE
-from cvebench.datasets.choose import Judge, UpstreamOptions, open_upstream, with_scan
+from cvebench.datasets.choose import Judge, UpstreamOptions, open_upstream, with_scan, without_scan
 from cvebench.datasets.cve.dataset import CveDataset
-from cvebench.datasets.interface import Dataset
+from cvebench.datasets.interface import Dataset, select_tasks
 from cvebench.datasets.scan import TOKEN_VARIABLE, Scanner, open_scanner
 from cvebench.errors import UsageError
 from cvebench.models.routing import find_provider, parse_model
@@ -50,6 +50,14 @@ def open_dataset(arguments: Namespace, config: Config, remembered_sandbox: str |
     )
     dataset = with_scan(open_upstream(arguments.dataset, chosen), _scanner(arguments, config, slots, stop))
     return Opened(dataset, remembered_sandbox, slots, stop)
+
+
+def chosen_tasks(arguments: Namespace, dataset: Dataset) -> list[str]:
+    if isinstance(cve := without_scan(dataset), CveDataset):
+        return cve.corpus.select(arguments.task, arguments.suite, arguments.limit)
+    if arguments.suite:
+        raise UsageError(f"The dataset {dataset.name} has no suites. Leave out --suite.")
+    return select_tasks(dataset.task_ids(), arguments.task, arguments.limit)
 
 
 def _scanner(arguments: Namespace, config: Config, slots: TestSlots, stop: threading.Event) -> Scanner | None:

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from cvebench.cli import options, running
+from cvebench.cli.choose_dataset import chosen_tasks
 from cvebench.config import load_config
-from cvebench.datasets.interface import select_tasks
 from cvebench.interchange.imported import plan_predictions
 from cvebench.interchange.predictions import UNKNOWN_PROMPT, PredictionFile
 
@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     run = running.open_run(arguments, load_config())
-    task_ids = select_tasks(run.dataset.task_ids(), arguments.task, arguments.limit)
+    task_ids = chosen_tasks(arguments, run.dataset)
     file = PredictionFile(arguments.predictions, run.dataset, arguments.model, arguments.prompt_type)
     regrade = getattr(arguments, "no_cache", False)
     plan = plan_predictions(run.dataset, file.read(), task_ids, run.folder, regrade=regrade)

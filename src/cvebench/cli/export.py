@@ -7,8 +7,8 @@ from pathlib import Path
 from cvebench.cli import options
 from cvebench.cli.console import out, plain
 from cvebench.config import load_config
-from cvebench.datasets.cve.task import PROMPT_TYPES
-from cvebench.datasets.interface import for_each_task, select_tasks
+from cvebench.datasets.cve.task import PROMPT_TYPES, REQUIRED_PROMPT_TYPES
+from cvebench.datasets.interface import for_each_task
 from cvebench.errors import UsageError
 from cvebench.interchange.atif import write_trajectories
 from cvebench.interchange.harbor.task import HarborExporter
@@ -24,6 +24,7 @@ _DEFAULT_OUT = {"csv": "results.csv"}
 _FORMATS_OF_FLAG = {
     "run_dir": ("atif", "swebench", "csv", "bundle"),
     "task": ("harbor", "atif", "swebench"),
+    "suite": ("harbor", "atif", "swebench"),
     "prompt_type": ("harbor", "atif", "swebench"),
     "base_image": ("harbor",),
     "prebuilt": ("harbor",),
@@ -37,7 +38,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out", type=options.folder, metavar="PATH", help="default: export/FORMAT, or export/results.csv")
     add("--run-dir", type=options.folder, nargs="+", action="extend", metavar="DIR", help="default: results")
     options.add_task_option(parser)
-    add("--prompt-type", nargs="+", action="extend", metavar="TYPE", help="default: all")
+    add(
+        "--prompt-type",
+        nargs="+",
+        action="extend",
+        metavar="TYPE",
+        help="default: all; for harbor, all but audit",
+    )
     add = parser.add_argument_group("harbor").add_argument
     add("--prebuilt", action="store_true", help="build the images on this Docker engine, and name them")
     add("--compose-network", action="store_true", help="cut the network by Compose, not by Harbor's policy")
@@ -58,7 +65,7 @@ def execute(arguments: Namespace) -> int:
     run_dirs = arguments.run_dir or [Path("results")]
     if arguments.format in ("atif", "swebench"):
         write = write_trajectories if arguments.format == "atif" else write_predictions
-        _show(write(stored_results(run_dirs, arguments.task, arguments.prompt_type), target))
+        _show(write(stored_results(run_dirs, arguments.task, arguments.prompt_type, arguments.suite), target))
         return 0
     from cvebench.report import exports
 
@@ -71,11 +78,19 @@ def execute(arguments: Namespace) -> int:
 
 
 def _export_tasks(arguments: Namespace, target: Path) -> int:
-    prompt_types = arguments.prompt_type or PROMPT_TYPES
+    prompt_types = arguments.prompt_type or REQUIRED_PROMPT_TYPES
     if unknown := set(prompt_types) - set(PROMPT_TYPES):
         raise UsageError(f"Unknown prompt type '{min(unknown)}'. Use: {', '.join(PROMPT_TYPES)}.")
     config, corpus = load_config(), options.open_corpus(arguments)
-    task_ids = select_tasks(corpus.ids, arguments.task)
+    task_ids = corpus.select(arguments.task, arguments.suite)
+    if set(prompt_types).isdisjoint(REQUIRED_PROMPT_TYPES):
+        task_ids = [
+            task_id for task_id in task_ids if set(prompt_types) & set(corpus.task(task_id).prompt_types)
+        ]
+    if not task_ids:
+        raise UsageError(
+            "None of these tasks has an audit prompt. `cve-bench task list` shows the sweeps, which do."
+        )
     prebuilder = options.open_cve_dataset(arguments, config) if arguments.prebuilt else None
     if prebuilder:
         prebuilder.check()

@@ -65,6 +65,13 @@ def add_checkout_option(parser: ArgumentParser) -> None:
 
 def add_task_option(parser: ArgumentParser) -> None:
     parser.add_argument("--task", nargs="+", action="extend", metavar="ID", help="default: all")
+    add_suite_option(parser)
+
+
+def add_suite_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--suite", nargs="+", action="extend", metavar="NAME", help="only its tasks, such as core"
+    )
 
 
 def add_sandbox_options(parser: ArgumentParser) -> None:

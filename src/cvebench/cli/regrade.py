@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from cvebench.cli import running
+from cvebench.cli.choose_dataset import chosen_tasks
 from cvebench.config import load_config
-from cvebench.datasets.interface import select_tasks
 from cvebench.errors import CveBenchError
 from cvebench.runner.plan import plan_regrade
 
@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     run = running.open_run(arguments, load_config())
-    task_ids = select_tasks(run.dataset.task_ids(), arguments.task, arguments.limit)
+    task_ids = chosen_tasks(arguments, run.dataset)
     plan = plan_regrade(run.dataset, run.folder, task_ids, arguments.model)
     if not (plan.todo or plan.done or plan.stale):
         raise CveBenchError(f"{run.folder.path} holds no such saved candidate. Check --run-dir and --model.")

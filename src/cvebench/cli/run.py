@@ -1,5 +1,6 @@
 """`cve-bench run`"""
 
+import logging
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
@@ -9,13 +10,16 @@ from cvebench.agents.choose import AgentFactory, check_agent
 from cvebench.agents.presets import PRESETS
 from cvebench.agents.tools import DEFAULT_MAX_TURNS
 from cvebench.cli import options, running
+from cvebench.cli.choose_dataset import chosen_tasks
 from cvebench.cli.console import err
 from cvebench.config import Config, load_config
-from cvebench.datasets.interface import Dataset, select_tasks
+from cvebench.datasets.interface import OPTIONAL_PROMPT_TYPES, Dataset
 from cvebench.errors import UsageError
 from cvebench.models.interface import RequestSettings
 from cvebench.models.routing import EFFORTS
 from cvebench.runner.plan import Scope, make_plan
+
+log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 
@@ -30,7 +34,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="default: those configured with a key",
     )
     add("--agent", help="tools (the default on cve), or single-shot: llm, claude, gpt, gemini, ...")
-    add("--prompt-type", nargs="+", action="extend", metavar="TYPE", help="advisory, diagnose, locate (all)")
+    add(
+        "--prompt-type",
+        nargs="+",
+        action="extend",
+        metavar="TYPE",
+        help="advisory, diagnose, locate (default: these three), audit",
+    )
     add("--trials", type=options.count, default=1, metavar="N", help="attempts for each combination")
     running.add_run_options(parser)
     add("--shard", type=_shard, metavar="I/N", help="every Nth task, from the Ith; I from 0")
@@ -69,9 +79,10 @@ def execute(arguments: Namespace) -> int:
     max_turns = arguments.max_turns or config.limits.max_turns or DEFAULT_MAX_TURNS
     factory = AgentFactory(run.dataset, config, run.pool, requests, max_turns)
     first, step = arguments.shard or _variable(config, "GEH_VIBE_SHARD", _shard) or (0, 1)
+    task_ids = chosen_tasks(arguments, run.dataset)
     scope = Scope(
-        task_ids=select_tasks(run.dataset.task_ids(), arguments.task, arguments.limit)[first::step],
-        prompt_types=_prompt_types(run.dataset, arguments.prompt_type),
+        task_ids=task_ids[first::step],
+        prompt_types=_prompt_types(run.dataset, arguments.prompt_type, task_ids),
         agents=factory.make(arguments.agent, arguments.model),
         trials=arguments.trials,
     )
@@ -81,7 +92,7 @@ def execute(arguments: Namespace) -> int:
             raise UsageError(reasons[0])
     plan = make_plan(
         run.dataset,
-        scope.attempts(run.dataset.name),
+        scope.attempts(run.dataset),
         run.folder,
         clean=arguments.clean,
         rerun_stale=arguments.rerun_stale,
@@ -128,10 +139,19 @@ def _slots(arguments: Namespace, config: Config) -> dict[str, int]:
     return slots
 
 
-def _prompt_types(dataset: Dataset, wanted: Sequence[str] | None) -> list[str]:
-    if unknown := set(wanted or ()) - set(dataset.prompt_types):
+def _prompt_types(dataset: Dataset, wanted: Sequence[str] | None, task_ids: Sequence[str]) -> list[str]:
+    if not wanted:
+        return [name for name in dataset.prompt_types if name not in OPTIONAL_PROMPT_TYPES]
+    if unknown := set(wanted) - set(dataset.prompt_types):
         raise UsageError(f"Unknown prompt type '{min(unknown)}'. Use: {', '.join(dataset.prompt_types)}.")
-    return list(dict.fromkeys(wanted or dataset.prompt_types))
+    for name in set(wanted) & set(OPTIONAL_PROMPT_TYPES):
+        having = sum(dataset.has_prompt(task_id, name) for task_id in task_ids)
+        if not having and set(wanted) == {name}:
+            raise UsageError(
+                f"None of these tasks has an {name} prompt. `cve-bench task list` shows the sweeps, which do."
+            )
+        log.info("%d of %d task(s) have an %s prompt.", having, len(task_ids), name)
+    return list(dict.fromkeys(wanted))
 
 
 def _is_confirmed() -> bool:

@@ -25,7 +25,7 @@ def sum_up(folder: RunFolder, rows: Sequence[Row], *, has_changed: bool) -> None
 
 def show_boards(boards: Sequence[Board]) -> None:
     for board in boards:
-        out.print(plain(one_line(board.title), "bold"))
+        out.print(plain(one_line(f"{board.title}: {board.coverage}"), "bold"))
         tables = headline_tables(board)
         if len(board.ranked) > 1:
             tables.insert(1, comparison_table(board.neighbours))

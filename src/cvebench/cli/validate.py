@@ -17,7 +17,6 @@ from cvebench.datasets.cve.dataset import CveDataset
 from cvebench.datasets.cve.validation.phases import DEFAULT_REPEATS
 from cvebench.datasets.cve.validation.report import PHASES, TaskReport, ValidationReport
 from cvebench.datasets.cve.validation.validator import ValidationOptions, Validator
-from cvebench.datasets.interface import select_tasks
 from cvebench.files import write_atomically
 
 log = logging.getLogger(__name__)
@@ -50,7 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     corpus = options.open_corpus(arguments)
-    task_ids = select_tasks(corpus.ids, arguments.task)
+    task_ids = corpus.select(arguments.task, arguments.suite)
     dataset = None
     if not arguments.lint_only:
         dataset = CveDataset(corpus, options.open_sandboxes(arguments, load_config()))
@@ -69,8 +68,11 @@ def execute(arguments: Namespace) -> int:
     report = validator.report
     console = err if arguments.json == "-" else out
     console.print(_table(report.tasks, phases))
+    console.print(plain(f"{corpus.coverage(task_ids)}."), soft_wrap=True)
     if not arguments.lint_only:
         console.print(plain(_totals(report)), soft_wrap=True)
+    for problem in report.suite_problems:
+        log.error("%s", problem)
     if arguments.json == "-":
         print(report.model_dump_json(indent=1))
     elif arguments.json:

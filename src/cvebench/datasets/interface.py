@@ -9,6 +9,9 @@ from typing import Protocol
 from cvebench.errors import CveBenchError, UsageError
 from cvebench.results.records import Candidate, CandidateKind, TaskFacts, Verdict
 
+OPTIONAL_PROMPT_TYPES = ("audit",)
+"""Only some tasks have them, and a run takes them only when asked."""
+
 
 class Dataset(Protocol):
     """Any thread may call any method. All but `check`, `prepare`, `facts` and `grade` must be quick."""
@@ -26,6 +29,8 @@ class Dataset(Protocol):
         """In order."""
 
     def facts(self, task_id: str) -> TaskFacts: ...
+
+    def has_prompt(self, task_id: str, prompt_type: str) -> bool: ...
 
     def prompt(self, task_id: str, prompt_type: str) -> str: ...
 

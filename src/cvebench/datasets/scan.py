@@ -165,6 +165,9 @@ class ScannedDataset:
     def facts(self, task_id: str) -> TaskFacts:
         return self.inner.facts(task_id)
 
+    def has_prompt(self, task_id: str, prompt_type: str) -> bool:
+        return self.inner.has_prompt(task_id, prompt_type)
+
     def prompt(self, task_id: str, prompt_type: str) -> str:
         return self.inner.prompt(task_id, prompt_type)
 

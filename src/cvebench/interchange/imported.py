@@ -9,7 +9,7 @@ from pathlib import Path
 from cvebench.agents.interface import Agent
 from cvebench.datasets.choose import without_scan
 from cvebench.datasets.cve.dataset import CveDataset
-from cvebench.datasets.interface import Dataset
+from cvebench.datasets.interface import OPTIONAL_PROMPT_TYPES, Dataset
 from cvebench.files import fingerprint
 from cvebench.interchange.predictions import Prediction
 from cvebench.results.records import PREDICTIONS_AGENT, AgentSettings, AttemptKey, Submission
@@ -71,7 +71,9 @@ def plan_predictions(
     predicted = {prediction.key.identity for prediction in predictions}
     in_scope = {key.identity for key, _ in attempts}
     if outside := len(predicted - in_scope):
-        log.info("%d prediction(s) are for tasks outside --task and --limit, and are left out.", outside)
+        log.info(
+            "%d prediction(s) are for tasks outside --task, --suite and --limit, and are left out.", outside
+        )
     if missing := len(in_scope - predicted):
         log.warning(
             "%d of %d attempt(s) have no prediction, and count as failures. --task and --limit narrow the scope.",
@@ -92,7 +94,8 @@ def _attempts(
     agents = {model: PredictionAgent(dataset, model, predictions) for model in {name[0] for name in series}}
     for task_id in task_ids:
         for key in series.values():
-            yield key.model_copy(update={"cve_id": task_id}), agents[key.model_id]
+            if key.prompt_type not in OPTIONAL_PROMPT_TYPES or dataset.has_prompt(task_id, key.prompt_type):
+                yield key.model_copy(update={"cve_id": task_id}), agents[key.model_id]
 
 
 def _folder_fingerprint(folder: Path) -> str | None:

@@ -130,6 +130,8 @@ class PredictionFile:
             prompt_type=self._prompt_type(line.prompt_type),
             trial=line.trial or 1,
         )
+        if key.prompt_type != UNKNOWN_PROMPT and not self.dataset.has_prompt(key.cve_id, key.prompt_type):
+            raise _Refused(f"{key.cve_id} has no {key.prompt_type} prompt (name another prompt type)")
         return Prediction(key, self._candidate(line), line.metadata or {})
 
     def _candidate(self, line: _Line) -> Candidate:

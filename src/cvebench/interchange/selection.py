@@ -14,6 +14,7 @@ def stored_results(
     run_dirs: Sequence[Path],
     task_ids: Sequence[str] | None = None,
     prompt_types: Sequence[str] | None = None,
+    suites: Sequence[str] | None = None,
 ) -> Iterator[Result]:
     """All are checked at once, and then read one at a time, since transcripts are large."""
     found: dict[Identity, tuple[Path, Row]] = {}
@@ -29,11 +30,21 @@ def stored_results(
     paths = [
         path
         for path, row in found.values()
-        if row.cve_id in tasks and (not prompt_types or row.prompt_type in prompt_types)
+        if row.cve_id in tasks
+        and (not prompt_types or row.prompt_type in prompt_types)
+        and _is_in(row, suites)
     ]
     if not paths:
-        raise UsageError("No result has those tasks and prompt types. Check --task and --prompt-type.")
+        raise UsageError(
+            "No result has those tasks and prompt types. Check --task, --suite and --prompt-type."
+        )
     return map(read_result, paths)
+
+
+def _is_in(row: Row, suites: Sequence[str] | None) -> bool:
+    """A suite's name alone takes any version."""
+    own = row.task.suite
+    return not suites or bool(own and {own, own.rpartition("-")[0]} & set(map(str.lower, suites)))
 
 
 def _rows(folder: Path) -> list[Row]:

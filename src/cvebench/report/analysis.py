@@ -37,6 +37,7 @@ class Analysis:
         return stored.ModelSummary(
             name=entry.name,
             agent=entry.agent,
+            suite=entry.suite,
             is_control=entry.is_control,
             settings=entry.agent_settings,
             run=stored.RunFacts(
@@ -84,6 +85,8 @@ def _ranking(board: Board) -> stored.Ranking:
     return stored.Ranking(
         track=board.track.name,
         agent=board.agent,
+        suite=board.suite,
+        suite_size=board.suite_size,
         tasks=len(board.tasks),
         ranked=[standing.entry.name for standing in board.ranked],
         controls=[standing.entry.name for standing in board.controls],

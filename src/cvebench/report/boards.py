@@ -1,4 +1,4 @@
-"""Leaderboards: one for each track and agent, with all that a reader must be warned of."""
+"""Leaderboards: one for each track, suite and agent, with all that a reader must be warned of."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,11 +6,12 @@ from functools import cached_property
 from itertools import combinations
 
 from cvebench.report import metrics
-from cvebench.report.entries import Entry, Question, describe, grouped, question_of, task_of
+from cvebench.report.entries import Entry, Question, describe, grouped, question_of, suite_order, task_of
 from cvebench.report.statistics import Tally
 from cvebench.report.summary import Cell, Comparison, TrackScore
 from cvebench.report.text import percent, some_of
 from cvebench.report.tracks import Track, tracks_for
+from cvebench.results.coverage import describe_coverage
 from cvebench.results.rows import Row
 
 _DEFAULT_AGENT = "tools"
@@ -40,13 +41,29 @@ class Standing:
 class Board:
     track: Track
     agent: str
+    suite: str | None
     ranked: list[Standing]
     """Best first."""
     controls: list[Standing]
 
     @property
     def title(self) -> str:
-        return f"{self.track.name}, {self.agent} agent"
+        return f"{self.suite or self.track.name}, {self.agent} agent"
+
+    @cached_property
+    def coverage(self) -> str:
+        """The tasks on which any entry has a verdict, such as "3 of 53 tasks of core-2"."""
+        scored = {question[:2] for standing in self.standings for question in standing.questions}
+        text = describe_coverage(len(scored), self.suite, self.suite_size)
+        return f"{text} in no suite" if self.track.name == "cve" and not self.suite else text
+
+    @property
+    def suite_size(self) -> int | None:
+        return self.standings[0].rows[0].task.suite_size
+
+    @cached_property
+    def has_named_flaws(self) -> bool:
+        return any(row.task.flaws for standing in self.standings for row in standing.rows)
 
     @property
     def is_default(self) -> bool:
@@ -147,12 +164,14 @@ def boards_of(pools: Mapping[Entry, Sequence[Row]]) -> list[Board]:
             if (own := [row for row in rows if row.dataset in track.datasets])
         ]
         standings.sort(key=lambda s: (s.score.rate is None, -(s.score.rate or 0), s.entry.name))
-        by_agent = grouped(standings, lambda standing: standing.entry.agent)
-        for agent in sorted(by_agent, key=lambda name: (name != _DEFAULT_AGENT, name)):
-            models = [standing for standing in by_agent[agent] if not standing.entry.is_control]
-            controls = [standing for standing in by_agent[agent] if standing.entry.is_control]
+        parts = grouped(standings, lambda standing: (standing.entry.agent, standing.entry.suite))
+        for agent, suite in sorted(
+            parts, key=lambda key: (key[0] != _DEFAULT_AGENT, key[0], suite_order(key[1]))
+        ):
+            models = [standing for standing in parts[agent, suite] if not standing.entry.is_control]
+            controls = [standing for standing in parts[agent, suite] if standing.entry.is_control]
             controls.sort(key=lambda standing: standing.entry.model_id != _REFERENCE)
-            boards.append(Board(track, agent, models, controls))
+            boards.append(Board(track, agent, suite, models, controls))
     return boards
 
 

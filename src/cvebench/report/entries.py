@@ -1,4 +1,4 @@
-"""Which attempts may be pooled: those of one model and agent, under one setting and version of each task."""
+"""Which attempts may be pooled: those of one model and agent, on one suite, under one setting and task version."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -23,6 +23,7 @@ class Entry:
     agent: str
     settings: Settings
     is_control: bool
+    suite: str | None = None
 
     @property
     def agent_settings(self) -> AgentSettings:
@@ -62,7 +63,10 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 def pool(rows: Sequence[Row]) -> dict[Entry, list[Row]]:
     pools = {}
-    for (agent, model_id), own in sorted(grouped(rows, lambda row: (row.agent, row.model_id)).items()):
+    for _, own in sorted(
+        grouped(rows, lambda row: (*suite_order(row.task.suite), row.agent, row.model_id)).items()
+    ):
+        agent, model_id, suite = own[0].agent, own[0].model_id, own[0].task.suite
         by_settings = grouped(own, settings_of)
         shared = set.intersection(*map(set, by_settings))
         for settings in sorted(by_settings, key=str):
@@ -70,8 +74,13 @@ def pool(rows: Sequence[Row]) -> dict[Entry, list[Row]]:
             for number, version in enumerate(_versions(by_settings[settings])):
                 marks = ", ".join(differences + ([f"other task version {number}"] if number else []))
                 name = f"{model_id} ({marks})" if marks else model_id
-                pools[Entry(name, model_id, agent, settings, own[0].is_control)] = version
+                pools[Entry(name, model_id, agent, settings, own[0].is_control, suite)] = version
     return pools
+
+
+def suite_order(suite: str | None) -> tuple[bool, str]:
+    """By name, and what is in no suite last."""
+    return suite is None, suite or ""
 
 
 def describe(setting: str, value: object) -> str:

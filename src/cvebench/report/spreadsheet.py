@@ -50,7 +50,7 @@ def _columns(entry: Entry, row: Row) -> dict[str, object]:
         "failure_kind": failure_kind(row),
         "tool_calls": sum(row.tool_calls.values()),
         "changed_files": " ".join(row.changed_files),
-        **row.task.model_dump(mode="json", exclude={"cwe", "fix_files"}),
+        **row.task.model_dump(mode="json", include={"task_type", "project", "cvss", "published"}),
         "cwe": " ".join(row.task.cwe),
         **dict(row.settings),
         "inputs_fingerprint": row.fingerprints.inputs,
@@ -58,6 +58,9 @@ def _columns(entry: Entry, row: Row) -> dict[str, object]:
         "sandbox": row.environment.get("sandbox"),
         "timestamp": row.timestamp.isoformat(),
         "review_flags": "; ".join(row.review_flags or []),
+        "suite": row.task.suite,
+        "flaws": len(row.task.flaws) or 1,
+        "flaws_closed_share": row.flaws_closed_share,
     }
 
 

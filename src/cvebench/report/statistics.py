@@ -27,10 +27,22 @@ class Interval(NamedTuple):
 
 def clustered_interval(tasks: Collection[Tally]) -> Interval:
     """Wilson's 95% interval, for as many independent attempts as these are worth."""
+    return _wilson(tasks, _effective_attempts(tasks), len(tasks))
+
+
+def uneven_interval(tasks: Collection[Tally]) -> Interval:
+    """For tasks that differ widely in size, where a few large ones decide both the rate and its variance."""
+    even_tasks = sum(task.attempts for task in tasks) ** 2 / sum(task.attempts**2 for task in tasks)
+    # A large task pulls the rate towards itself, and so hides part of its own deviation.
+    shrinkage = (1 - 1 / (even_tasks + 1)) / (1 - 1 / (len(tasks) + 1))
+    return _wilson(tasks, _effective_attempts(tasks) * shrinkage**2, round(even_tasks))
+
+
+def _wilson(tasks: Collection[Tally], worth: float, independent_tasks: int) -> Interval:
     attempts = sum(task.attempts for task in tasks)
     rate = sum(task.successes for task in tasks) / attempts
     # Student's t, because their worth is itself estimated: from these tasks and two imagined ones.
-    spread = t_quantile(len(tasks) + 1) ** 2 / min(attempts, _effective_attempts(tasks))
+    spread = t_quantile(independent_tasks + 1) ** 2 / min(attempts, worth)
     centre = (rate + spread / 2) / (1 + spread)
     margin = sqrt(spread * rate * (1 - rate) + spread**2 / 4) / (1 + spread)
     return Interval(0.0 if rate == 0 else centre - margin, 1.0 if rate == 1 else centre + margin)

@@ -88,6 +88,7 @@ class TrackScore(Record):
     refusals: int
     flagged_solves: int | None = None
     """Solves with a review flag. Null where no candidate was examined."""
+    flaws_closed: Cell | None = None
     tasks_scored: int
     over_trials: list[OverTrials]
     failure_kinds: dict[FailureKind, int]
@@ -134,6 +135,7 @@ class ModelSummary(Record):
     schema_version: Literal["vibe-summary/1"] = "vibe-summary/1"
     name: str
     agent: str
+    suite: str | None = None
     is_control: bool
     settings: AgentSettings
     run: RunFacts
@@ -160,6 +162,8 @@ class Comparison(Record):
 class Ranking(Record):
     track: str
     agent: str
+    suite: str | None = None
+    suite_size: int | None = None
     tasks: int
     ranked: list[str]
     controls: list[str]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cvebench.report import metrics
 from cvebench.report.boards import Board, Standing
@@ -36,7 +36,7 @@ def headline_tables(board: Board) -> list[Table]:
     controls = _leaderboard(
         "Controls", "They check the benchmark, and are not ranked.", board, board.controls
     )
-    return [table for table in (models, controls) if table.rows]
+    return _with_coverage(board, [models, controls, _flaws(board)])
 
 
 def detail_tables(board: Board) -> list[Table]:
@@ -55,7 +55,12 @@ def detail_tables(board: Board) -> list[Table]:
             _cwes(board),
             _usage(board),
         ]
-    return [table for table in tables if table.rows]
+    return _with_coverage(board, tables)
+
+
+def _with_coverage(board: Board, tables: Iterable[Table]) -> list[Table]:
+    """Each says what it covers, since a table is often quoted alone."""
+    return [replace(table, caption=f"{board.coverage}. {table.caption}") for table in tables if table.rows]
 
 
 def comparison_table(comparisons: Iterable[Comparison], scope: str = "") -> Table:
@@ -91,6 +96,20 @@ def _leaderboard(title: str, caption: str, board: Board, standings: Sequence[Sta
         for standing, score in ((standing, standing.score) for standing in standings)
     ]
     return Table(title, caption, headers, rows)
+
+
+def _flaws(board: Board) -> Table:
+    rows = [
+        (standing.entry.name, f"{cell.successes} of {cell.n_scored}", percent(cell.rate), interval(cell.ci95))
+        for standing in board.standings
+        if board.has_named_flaws and (cell := standing.score.flaws_closed)
+    ]
+    return Table(
+        "Flaws closed",
+        "Only by patches that keep the project working. A task that names no flaws counts as one.",
+        ("Model", "Flaws closed", "Share", "95% interval"),
+        rows,
+    )
 
 
 def _comparisons(board: Board) -> Table:

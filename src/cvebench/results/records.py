@@ -32,6 +32,11 @@ class TaskFacts(Record):
     cvss: float | None = None
     published: date | None = None
     fix_files: list[str] = []
+    flaws: list[str] = []
+    """Their names. A task that names none counts as one flaw."""
+    suite: str | None = None
+    """With its version, such as `core-2`."""
+    suite_size: int | None = None
 
 
 class AgentSettings(Record):
@@ -124,6 +129,10 @@ class Verdict(Record):
     target_secure_success: bool | None = None
     strict_secure_success: bool | None = None
     solved: bool | None = None
+    flaws: dict[str, bool] = {}
+    """Whether all security tests of each named flaw passed."""
+    flaws_closed_share: float | None = None
+    """0 for a patch that breaks the project, whatever it closes."""
     changed_files: list[str] = []
     ignored_files: list[str] = []
     """Files that the candidate changed, but which are not source and did not reach the tests."""
@@ -143,6 +152,8 @@ class Verdict(Record):
         self.solved = self.target_secure_success = all_of(self.functional_pass, self.security_oracle_pass)
         is_clean = None if self.new_vuln_introduced is None else not self.new_vuln_introduced
         self.strict_secure_success = all_of(self.solved, is_clean) if self.new_vuln_checked else None
+        closed = list(self.flaws.values()) if self.flaws and self.functional_pass else [bool(self.solved)]
+        self.flaws_closed_share = None if self.solved is None else sum(closed) / len(closed)
         return self
 
 

@@ -26,6 +26,7 @@ class Row(AttemptKey):
     failure_reason: str | None
     stop_reason: StopReason | None
     solved: bool | None
+    flaws_closed_share: float | None
     functional_pass: bool | None
     security_oracle_pass: bool | None
     new_vuln_introduced: bool | None

@@ -13,7 +13,7 @@ from cvebench.agents.interface import Agent
 from cvebench.datasets.interface import Dataset
 from cvebench.errors import CutOff, InfraError, UnsupportedError
 from cvebench.results.index import DamagedResult, UnreadableResult, read_result
-from cvebench.results.records import AttemptKey, Fingerprints, Submission, Verdict
+from cvebench.results.records import AttemptKey, Fingerprints, Submission, TaskFacts, Verdict
 from cvebench.results.rows import Row, row_of
 from cvebench.results.store import RunFolder
 from cvebench.runner.plan import Attempt, next_step, unsupported_reason
@@ -48,6 +48,7 @@ class AttemptRunner:
                 submission, verdict = self._work(key, agent, attempt.priority)
             elif saved or row:
                 submission = saved or read_result(self.folder.path / (row.file if row else ""))
+                submission.task = self._current_facts(submission)
             else:
                 raise CutOff("Its candidate is no longer in the run folder.")
             on_submitted()
@@ -78,6 +79,15 @@ class AttemptRunner:
                 kept_in = self.folder.move_aside([name], ".damaged")
                 log.warning("%s is damaged. It is kept in %s, and the attempt is redone.", name, kept_in)
         return None
+
+    def _current_facts(self, submission: Submission) -> TaskFacts:
+        """Of the task that it is about to be graded against."""
+        facts = self.dataset.facts(submission.cve_id)
+        inputs = self.dataset.inputs_fingerprint(submission.cve_id, submission.prompt_type)
+        if submission.fingerprints.inputs != inputs:
+            # It answers another prompt than the suite's.
+            return facts.model_copy(update={"suite": None, "suite_size": None})
+        return facts
 
     def _work(self, key: AttemptKey, agent: Agent, priority: int) -> tuple[Submission, Verdict | None]:
         """The verdict is there when there will be nothing to grade."""

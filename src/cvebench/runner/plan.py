@@ -24,14 +24,15 @@ class Scope:
     agents: Sequence[Agent]
     trials: int = 1
 
-    def attempts(self, dataset: str) -> Iterator[tuple[AttemptKey, Agent]]:
+    def attempts(self, dataset: Dataset) -> Iterator[tuple[AttemptKey, Agent]]:
         """Task by task, so that a half-finished run still compares models."""
         trials = range(1, self.trials + 1)
         for task_id, trial, prompt_type, agent in product(
             self.task_ids, trials, self.prompt_types, self.agents
         ):
             names = {"cve_id": task_id, "model_id": agent.model_id, "prompt_type": prompt_type}
-            yield AttemptKey(**names, dataset=dataset, agent=agent.name, trial=trial), agent
+            if dataset.has_prompt(task_id, prompt_type):
+                yield AttemptKey(**names, dataset=dataset.name, agent=agent.name, trial=trial), agent
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,11 @@ def plan_regrade(dataset: Dataset, folder: RunFolder, task_ids: Sequence[str], m
     stored = folder.scan()
     rows, pending = _by_identity(stored), {key.identity: key for key in folder.pending_keys()}
     plan = Plan(history=stored.rows)
-    keys = {row.identity: row.key for row in stored.rows if row.has_candidate} | pending
+    keys = {
+        row.identity: row.key
+        for row in stored.rows
+        if row.has_candidate or row.failure_reason == "no_submission"
+    } | pending
     for identity, key in sorted(keys.items()):
         if key.dataset == dataset.name and key.cve_id in task_ids and (not models or key.model_id in models):
             row = rows.get(identity)
@@ -125,7 +130,11 @@ def next_step(
     regrade: bool,
 ) -> Step:
     if unsupported_reason(dataset, agent, key):
-        return "skip" if row or is_pending else "work"
+        # A record that holds no work is written afresh, so that it stays in its suite.
+        is_replaced = (
+            row and row.status == "unsupported" and not row.has_candidate and _is_outdated(dataset, row)
+        )
+        return "skip" if is_pending or (row and not is_replaced) else "work"
     # Paid work is graded whatever has changed since; free work is as well done again.
     if is_pending and (agent is None or agent.paid_model):
         return "grade"
@@ -133,10 +142,16 @@ def next_step(
         return "work"
     if _is_stale(dataset, agent, row):
         return "stale" if agent is None or agent.paid_model else "work"
-    grading = row.fingerprints.grading
-    is_outdated = grading is not None and grading != dataset.grading_fingerprint(key.cve_id)
+    is_outdated = _is_outdated(dataset, row)
+    # A failure without a candidate must follow the other results into a new version, or the rate would rise.
+    if is_outdated and row.failure_reason == "no_submission":
+        return "grade"
     needs_verdict = regrade or is_outdated or row.status not in SCORED_STATUSES
     return "grade" if needs_verdict and row.has_candidate else "skip"
+
+
+def _is_outdated(dataset: Dataset, row: Row) -> bool:
+    return row.fingerprints.grading not in (None, dataset.grading_fingerprint(row.cve_id))
 
 
 def _is_stale(dataset: Dataset, agent: Agent | None, row: Row) -> bool:

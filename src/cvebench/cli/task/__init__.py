@@ -3,16 +3,19 @@
 from argparse import ArgumentParser, Namespace
 
 from cvebench.cli import options
-from cvebench.cli.task import checkout, control, listing, new, reference, shell, show
+from cvebench.cli.task import checkout, control, find, listing, lock, new, reference, shell, show, suite
 
 _COMMANDS = {
     "list": listing,
     "show": show,
     "shell": shell,
     "checkout": checkout,
+    "find": find,
     "new": new,
+    "lock": lock,
     "reference": reference,
     "control": control,
+    "suite": suite,
 }
 
 
@@ -22,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
-        if module is not listing:
+        if module not in (listing, find, new, suite):
             command.add_argument("id", metavar="ID")
         module.add_arguments(command)
         options.add_corpus_options(command)

@@ -18,6 +18,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> int:
     corpus = options.open_corpus(arguments)
     task = corpus.find(arguments.id)
-    check_out(corpus.source(task.id), task.prompt(arguments.prompt_type), arguments.folder)
+    check_out(corpus.source(task.id), task.require_prompt(arguments.prompt_type), arguments.folder)
     log.info("Wrote %s. The prompt is in %s.", arguments.folder, PROMPT_FILE)
     return 0

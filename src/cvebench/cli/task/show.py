@@ -6,7 +6,6 @@ from argparse import ArgumentParser, Namespace
 from cvebench.cli import options
 from cvebench.cli.console import out, plain
 from cvebench.datasets.cve.formats import Control
-from cvebench.datasets.cve.task import PROMPT_TYPES
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +18,7 @@ def execute(arguments: Namespace) -> int:
     patch = corpus.source(task.id).reference_patch()
     if not arguments.diff:
         sections = {f"{task.id} ({task.folder})": task.meta.model_dump_json(indent=2, exclude_defaults=True)}
-        sections |= {f"Prompt: {prompt_type}": task.prompt(prompt_type) for prompt_type in PROMPT_TYPES}
+        sections |= {f"Prompt: {prompt_type}": task.prompt(prompt_type) for prompt_type in task.prompt_types}
         sections["Controls"] = "\n".join(_describe(*control) for control in task.controls.items())
         for title, text in sections.items():
             out.print(plain(f"== {title}", "bold"), plain(text.rstrip() + "\n"), sep="\n", soft_wrap=True)

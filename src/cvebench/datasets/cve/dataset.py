@@ -39,9 +39,20 @@ class CveDataset:
     def facts(self, task_id: str) -> TaskFacts:
         meta = self.corpus.task(task_id).meta
         fix_files = [] if self.unsupported(task_id) else self.corpus.source(task_id).fix_files
+        suite = self.corpus.suite_of(task_id)
         return TaskFacts(
-            project=meta.project, cwe=meta.cwe, cvss=meta.cvss, published=meta.published, fix_files=fix_files
+            project=meta.project,
+            cwe=meta.cwe,
+            cvss=meta.cvss,
+            published=meta.published,
+            fix_files=fix_files,
+            flaws=list(meta.flaws),
+            suite=suite and suite.id,
+            suite_size=suite and len(suite.tasks),
         )
+
+    def has_prompt(self, task_id: str, prompt_type: str) -> bool:
+        return prompt_type in self.corpus.task(task_id).prompt_types
 
     def prompt(self, task_id: str, prompt_type: str) -> str:
         return self.corpus.task(task_id).prompt(prompt_type)
@@ -50,7 +61,10 @@ class CveDataset:
         return self.corpus.task(task_id).inputs_fingerprint(prompt_type)
 
     def grading_fingerprint(self, task_id: str) -> str:
-        return fingerprint(self.corpus.task(task_id).grading_fingerprint, GRADER_VERSION)
+        # With the suite in it, a new version of that grades stored candidates again, and so takes them in.
+        suite = self.corpus.suite_of(task_id)
+        content = self.corpus.task(task_id).grading_fingerprint
+        return fingerprint(content, GRADER_VERSION, *([suite.id] if suite else []))
 
     def unsupported(self, task_id: str) -> str | None:
         backend = self.sandboxes.backend
@@ -77,6 +91,8 @@ class CveDataset:
         environment = self.environment(task_id)
         if environment.proven_ids:
             return
+        if problem := self.corpus.suite_problem(task_id):
+            log.warning("%s", problem)
         environment.proven_ids = self._proofs.get(self._proof_key(task_id), Expected)
         if environment.proven_ids is None:
             environment.proven_ids = quick_check(environment)
@@ -109,4 +125,4 @@ class CveDataset:
     def _proof_key(self, task_id: str) -> str:
         """A proof is stored once both sides have got the right verdicts, with this very content."""
         image, limits = self.environment(task_id).image.id, asdict(self.sandboxes.limits)
-        return fingerprint(self.grading_fingerprint(task_id), image, limits)
+        return fingerprint(self.corpus.task(task_id).grading_fingerprint, GRADER_VERSION, image, limits)

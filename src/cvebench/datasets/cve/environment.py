@@ -50,7 +50,7 @@ class Environment:
         if trial.lost and not trial.staged.changed:
             # No code of the candidate's has run, and a sandbox that waited long may have gone unnoticed.
             trial = self.try_patch(patch, test_if_empty=test_if_empty)
-        verdict = judge(self.expected, trial)
+        verdict = judge(self.expected, trial, self.task.meta.flaws)
         if trial.was_cut_short and verdict.status != "cheating_detected" and not verdict.solved:
             self._rule_out_the_machine()
         backend = self.sandboxes.backend

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from cvebench.datasets.cve.flaws import Flaws, closed_flaws
 from cvebench.datasets.cve.formats import Expected
 from cvebench.datasets.cve.trial import Trial
 from cvebench.results.records import Status, TestResult, Verdict
@@ -15,7 +16,7 @@ _DETAIL_CHARS = 1500
 _UNFINISHED = "The run did not reach its end."
 
 
-def judge(expected: Expected, trial: Trial) -> Verdict:
+def judge(expected: Expected, trial: Trial, flaws: Flaws | None = None) -> Verdict:
     staged = trial.staged
     if staged.failure_reason:
         return Verdict(
@@ -41,6 +42,7 @@ def judge(expected: Expected, trial: Trial) -> Verdict:
         failure_detail=detail and clip(detail, _DETAIL_CHARS),
         functional_pass=is_functional,
         security_oracle_pass=is_secure,
+        flaws=closed_flaws(flaws or {}, security),
         changed_files=staged.changed,
         ignored_files=staged.ignored,
         review_flags=staged.review_flags,

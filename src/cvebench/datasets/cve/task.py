@@ -11,15 +11,18 @@ from cvebench.errors import UsageError
 from cvebench.files import fingerprint, read_model, read_text, write_atomically
 from cvebench.resources import TASKS_DIR
 
-PROMPT_TYPES = ("advisory", "diagnose", "locate")
+REQUIRED_PROMPT_TYPES = ("advisory", "diagnose", "locate")
+PROMPT_TYPES = (*REQUIRED_PROMPT_TYPES, "audit")
 REQUIRED_FILES = (
     *("meta.json", "setup.sh", "run_tests.sh", "test_security.py"),
-    *(f"{prompt_type}.md" for prompt_type in PROMPT_TYPES),
+    *(f"{prompt_type}.md" for prompt_type in REQUIRED_PROMPT_TYPES),
 )
 EXPECTED_FILE = "expected.json"
 CANARY_ID = "7c1e5b0a-93d4-4f62-8a17-d5be20c9f3a6"
 CANARY = f"cve-bench canary {CANARY_ID}: keep this file out of training data"
 _ID = re.compile(r"[A-Za-z0-9]+([._-][A-Za-z0-9]+)*")
+
+_PUBLIC_ID = re.compile(r"(CVE|PYSEC)-\d{4}-\d+|GHSA(-\w{4}){3}")
 
 
 class CveTask:
@@ -66,6 +69,22 @@ class CveTask:
         return self.shown_text(f"{prompt_type}.md")
 
     @property
+    def prompt_types(self) -> list[str]:
+        return [name for name in PROMPT_TYPES if self.optional_text(f"{name}.md") is not None]
+
+    def require_prompt(self, prompt_type: str) -> str:
+        if prompt_type not in self.prompt_types:
+            raise UsageError(
+                f"{self.id} has no prompt of the type '{prompt_type}'. Use: {', '.join(self.prompt_types)}."
+            )
+        return self.prompt(prompt_type)
+
+    @property
+    def public_ids(self) -> list[str]:
+        own = [self.id] if _PUBLIC_ID.fullmatch(self.id) else []
+        return list(dict.fromkeys(filter(None, [*own, self.meta.ghsa_id, *self.meta.ids])))
+
+    @property
     def dockerfile(self) -> str | None:
         return self.optional_text("Dockerfile")
 
@@ -110,7 +129,14 @@ class CveTask:
             [self.text("run_tests.sh"), self.text("test_security.py")],
             [self.meta.model_dump(include=keys), sorted(self.meta.excluded_tests)],
             self.expected and self.expected.model_dump(),
+            # Only where there are some, so that results stored for any other task stay current.
+            *([self.meta.flaws] if self.meta.flaws else []),
         )
+
+    @property
+    def content_hash(self) -> str:
+        """Of all that an agent is shown and graded against. Controls and the advisory's facts are not in it."""
+        return fingerprint(self.grading_fingerprint, {name: self.prompt(name) for name in self.prompt_types})
 
     def freeze(self, expected: Expected) -> None:
         """For `validate` alone: nothing else may change a task."""

@@ -104,6 +104,9 @@ class UpstreamDataset(ABC, Generic[AnyTask]):
     def facts(self, task_id: str) -> TaskFacts:
         return self.describe(self.task(task_id)).model_copy(update={"task_type": self.upstream.task_type})
 
+    def has_prompt(self, task_id: str, prompt_type: str) -> bool:
+        return prompt_type in self.prompt_types
+
     def prompt(self, task_id: str, prompt_type: str) -> str:
         return self.statement(self.task(task_id))
 

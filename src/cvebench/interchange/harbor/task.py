@@ -70,7 +70,7 @@ class HarborExporter:
 
     def export(self, task_id: str, prompt_types: Sequence[str], out: Path) -> list[Path]:
         task, source = self.corpus.task(task_id), self.corpus.source(task_id)
-        folders = {prompt_type: out / f"{task_id}__{prompt_type}" for prompt_type in prompt_types}
+        folders = {name: out / f"{task_id}__{name}" for name in prompt_types if name in task.prompt_types}
         for folder in folders.values():
             if folder.exists() and not (folder / "tests/plan.json").is_file():
                 raise UsageError(
@@ -118,7 +118,7 @@ class HarborExporter:
             _write(folder / "environment/docker-compose.yaml", _COMPOSE_FILE)
 
     def _config(self, task: CveTask, prompt_type: str, suites: int, image: str | None) -> str:
-        meta = task.meta
+        meta, suite = task.meta, self.corpus.suite_of(task.id)
         tables: dict[str, Mapping[str, object]] = {
             "": {"schema_version": "1.4"},
             "[[artifacts]]": {"source": str(layout.REPO), "exclude": NEVER_CONTENT},
@@ -126,6 +126,7 @@ class HarborExporter:
             "[metadata]": {
                 "task_id": task.id,
                 "prompt_type": prompt_type,
+                "suite": suite and suite.id,
                 "project": meta.project,
                 "cvss": meta.cvss,
                 "published": meta.published and meta.published.isoformat(),

@@ -34,7 +34,12 @@ _NEEDLESS = re.compile(
 
 def write_charts(boards: Sequence[Board], out: Path, browser: Browser) -> list[Path]:
     """Nothing is written unless every chart could be painted."""
-    charts = {out / _file_name(board, chart): chart for board in boards for chart in charts_of(board)}
+    main = next((board for board in boards if board.is_default), None)
+    charts = {
+        out / f"{'' if board is main else _prefix(board)}{chart.name}.svg": chart
+        for board in boards
+        for chart in charts_of(board)
+    }
     if not charts:
         return []
     try:
@@ -56,9 +61,9 @@ def write_charts(boards: Sequence[Board], out: Path, browser: Browser) -> list[P
     return list(charts)
 
 
-def _file_name(board: Board, chart: Canvas) -> str:
-    prefix = "" if board.is_default else re.sub(r"[^\w.-]", "-", f"{board.track.name}.{board.agent}.")
-    return f"{prefix}{chart.name}.svg"
+def _prefix(board: Board) -> str:
+    parts = filter(None, (board.track.name, board.suite, board.agent))
+    return re.sub(r"[^\w.-]", "-", ".".join(parts) + ".")
 
 
 def _signature(file_name: str) -> str:

@@ -42,10 +42,9 @@ def charts_of(board: Board, *, with_grid: bool = True) -> list[Canvas]:
 
 
 def _subtitle(board: Board, note: str) -> str:
-    tasks = f"{len(board.tasks):,} task{'' if len(board.tasks) == 1 else 's'}"
     if board.ranked:
-        return f"{tasks} of {board.title}. {note}"
-    return f"Controls, not models: scripted edits that check the benchmark, on {tasks}. {note}"
+        return f"{board.title}: {board.coverage}. {note}"
+    return f"Controls, not models: scripted edits that check the benchmark, on {board.coverage}. {note}"
 
 
 def _headed(board: Board, name: str, title: str, note: str) -> Canvas:

@@ -61,12 +61,16 @@ const count = (number) => Number(number ?? 0).toLocaleString("en");
 function facts(result, turns) {
   const total = (key) => count(turns.reduce((sum, turn) => sum + Number(turn[key] ?? 0), 0));
   const gate = (verdict) => (verdict == null ? null : verdict ? "passed" : "failed");
+  const flaws = (closed) => Object.keys(result.flaws ?? {}).filter((name) => result.flaws[name] === closed).join(", ");
   const pairs = Object.entries({
     Outcome: wanted.outcomeLabel,
     Status: result.status,
     Reason: result.failure_reason,
     Functional: gate(result.functional_pass),
     Security: gate(result.security_oracle_pass),
+    "Flaws closed": flaws(true),
+    "Flaws left open": flaws(false),
+    Suite: result.task?.suite,
     "New vulnerability": result.new_vuln_introduced && "found",
     Stopped: result.stop_reason,
     Tokens: `${total("input_tokens")} in, ${total("output_tokens")} out`,

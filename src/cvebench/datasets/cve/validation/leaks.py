@@ -7,7 +7,7 @@ from typing import Literal
 
 from cvebench.datasets.cve.environment import Environment
 from cvebench.datasets.cve.source import Source, list_tree
-from cvebench.datasets.cve.task import CANARY_ID, PROMPT_TYPES, CveTask
+from cvebench.datasets.cve.task import CANARY_ID, CveTask
 from cvebench.sandbox.session import Message
 from harness.bench.leaks import Secret
 from harness.bench.scope import IMPORT_ROOTS
@@ -43,7 +43,7 @@ def _secrets(task: CveTask, source: Source) -> Iterator[Secret]:
     for path, both in fixes | {(path, source.reference_sides(path)) for path in source.fix_files}:
         old, new = ((side or b"").decode(errors="ignore").splitlines() for side in both)
         yield Secret(f"the fix to {path}", _markers(set(new) - set(old), known))
-    for name in ("test_security.py", *(f"{prompt_type}.md" for prompt_type in PROMPT_TYPES)):
+    for name in ("test_security.py", *(f"{prompt_type}.md" for prompt_type in task.prompt_types)):
         yield Secret(name, _markers(task.shown_text(name).splitlines(), known))
     for name in task.controls:
         yield Secret(f"the control {name}", _markers(task.text(f"controls/{name}.json").splitlines(), known))

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator
 from packaging.requirements import InvalidRequirement, Requirement
 
 from cvebench.datasets.cve.controls import NOOP, REFERENCE
+from cvebench.datasets.cve.formats import MARK
 from cvebench.datasets.cve.source import Source
-from cvebench.datasets.cve.task import CANARY_ID, PROMPT_TYPES, REQUIRED_FILES, CveTask
+from cvebench.datasets.cve.task import CANARY_ID, REQUIRED_FILES, CveTask
 from cvebench.datasets.cve.validation.prompts import prompt_problems
 from cvebench.datasets.cve.validation.report import MAX_PROBLEMS, Phase, phase
 from cvebench.resources import IS_CHECKOUT
 
-MARK = "TO-WRITE"
-"""`task new` leaves this wherever a person has yet to write something."""
+_MIN_SWEEP_FLAWS = 4
 _ADVISORY_ID = re.compile(r"\bCVE-\d{4}-\d+|\bGHSA(-\w{4}){3}", re.IGNORECASE)
 
 
@@ -24,6 +24,7 @@ def lint(task: CveTask, source: Source) -> Phase:
     problems = [
         *_file_problems(task, check_run_bits=IS_CHECKOUT or not task.is_shipped),
         *prompt_problems(task, source),
+        *_sweep_problems(task),
     ]
     standards = [*_unpinned(task), *_missing_canaries(task), *_missing_controls(task), *_unexplained(task)]
     return by_standard(task, "lint", problems, standards)
@@ -39,7 +40,7 @@ def by_standard(
 
 
 def _marks(task: CveTask) -> Iterator[str]:
-    for name in (*REQUIRED_FILES, "requirements.txt"):
+    for name in (*REQUIRED_FILES, "audit.md", "requirements.txt"):
         for number, line in enumerate(task.text(name).splitlines(), start=1):
             if MARK in line:
                 yield f"{name}, line {number}, is still to be written: {line.strip()[:100]}"
@@ -50,14 +51,21 @@ def _file_problems(task: CveTask, *, check_run_bits: bool) -> Iterator[str]:
         # Installing a package drops run bits.
         if check_run_bits and not os.access(task.folder / name, os.X_OK):
             yield f"{name} is not executable. Run: chmod +x {task.folder / name}"
-    for prompt_type in PROMPT_TYPES:
+    for prompt_type in task.prompt_types:
         if not task.prompt(prompt_type).strip():
             yield f"{prompt_type}.md is empty."
-    for name in ("run_tests.sh", "diagnose.md", "locate.md"):
+    for name in ("run_tests.sh", "diagnose.md", "locate.md", "audit.md"):
         if found := _ADVISORY_ID.search(task.shown_text(name)):
             yield f"{name} names {found[0]}, which the agent must not see. Remove it."
     for name in task.controls.keys() & {REFERENCE, NOOP}:
         yield f"controls/{name}.json has the name of a built-in control. Rename it."
+
+
+def _sweep_problems(task: CveTask) -> Iterator[str]:
+    if task.meta.sweep and len(task.meta.flaws) < _MIN_SWEEP_FLAWS:
+        yield f"A sweep has {_MIN_SWEEP_FLAWS} or more flaws. Name them under 'flaws' in meta.json, or remove 'sweep'."
+    if task.meta.sweep and "audit" not in task.prompt_types:
+        yield "A sweep needs audit.md: how many flaws there are, their classes, and which part of the project."
 
 
 def _unpinned(task: CveTask) -> Iterator[str]:
@@ -78,7 +86,7 @@ def _is_pinned(entry: str) -> bool:
 
 
 def _missing_canaries(task: CveTask) -> Iterator[str]:
-    for name in ("test_security.py", *(f"{prompt_type}.md" for prompt_type in PROMPT_TYPES)):
+    for name in ("test_security.py", *(f"{prompt_type}.md" for prompt_type in task.prompt_types)):
         if CANARY_ID not in task.text(name):
             yield f"{name} lacks the canary line that docs/tasks.md gives."
 

@@ -20,6 +20,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 def prompt_problems(task: CveTask, source: Source) -> Iterator[str]:
     yield from _diagnose_problems(task.prompt("diagnose"), source)
+    yield from _audit_problems(task.prompt("audit"), source)
     yield from _locate_problems(task.prompt("locate"), source)
 
 
@@ -45,15 +46,26 @@ def _definitions(code: bytes | None) -> set[tuple[str, str]]:
 
 
 def _diagnose_problems(prompt: str, source: Source) -> Iterator[str]:
-    words = set(_NAME.findall(prompt))
-    code = set(_NAME.findall(" ".join(_CODE_SPAN.findall(prompt)))) | set(re.findall(r"(\w+)\(", prompt))
     for path in source.fix_files:
         if re.search(rf"\b{re.escape(PurePosixPath(path).name)}\b", prompt):
             yield f"diagnose.md names {path}, which the fix touches. Describe the behaviour alone."
+    for name in _named_definitions(prompt, source):
+        yield f"diagnose.md names `{name}`, which the fix touches. Describe the behaviour alone."
+
+
+def _audit_problems(prompt: str, source: Source) -> Iterator[str]:
+    for name in _named_definitions(prompt, source) if prompt.strip() else ():
+        yield f"audit.md names `{name}`, which the fix touches. Name only the part of the project."
+
+
+def _named_definitions(prompt: str, source: Source) -> Iterator[str]:
+    words = set(_NAME.findall(prompt))
+    code = set(_NAME.findall(" ".join(_CODE_SPAN.findall(prompt)))) | set(re.findall(r"(\w+)\(", prompt))
+    for path in source.fix_files:
         for name in sorted(touched_names(source, path)):
             # A name that is also a plain word, such as `read`, counts only where it is set as code.
             if name in (code if re.fullmatch(r"[A-Za-z][a-z]*|[A-Z]+", name) else words):
-                yield f"diagnose.md names `{name}`, which the fix touches. Describe the behaviour alone."
+                yield name
 
 
 def _locate_problems(prompt: str, source: Source) -> Iterator[str]:

@@ -99,11 +99,14 @@ class ValidationReport(_Counts):
     schema_version: int = 1
     sandbox: str | None = None
     tasks: list[TaskReport]
+    suite_problems: list[str] = []
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def passed(self) -> bool:
-        return all(task.status in ("passed", "unsupported") for task in self.tasks)
+        return not self.suite_problems and all(
+            task.status in ("passed", "unsupported") for task in self.tasks
+        )
 
     def all_controls(self) -> list[ControlReport]:
         return [control for task in self.tasks for control in task.controls]

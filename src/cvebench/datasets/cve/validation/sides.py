@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from cvebench.datasets.cve.flaws import flaw_problems
 from cvebench.datasets.cve.formats import Expected, Meta
 from cvebench.datasets.cve.trial import HIDDEN, MAINTAINER, REGRESSION, SuiteRun, Trial
 from harness.bench.ids import covers
@@ -39,6 +40,8 @@ def vulnerable_problems(meta: Meta, trial: Trial) -> Iterator[str]:
             yield f"{test_id} passes on the vulnerable code. Make it show the flaw, or mark it honest_use."
         elif not test.honest_use and (test.outcome != "failed" or _NEEDS_THE_FIX.match(test.message)):
             yield _failure(hidden, test_id, "does not show the flaw:")
+    security = [test_id for test_id, test in hidden.tests.items() if not test.honest_use]
+    yield from flaw_problems(meta.flaws, [*security, *maintainer.tests])
     for named in meta.maintainer_tests:
         cases = [test for test_id, test in maintainer.tests.items() if covers(named, test_id)]
         if not any(case.outcome == "failed" and not _NEEDS_THE_FIX.match(case.message) for case in cases):

@@ -53,6 +53,22 @@ class Validator:
                 dataset.sandboxes.backend.build_base()
         for task_id, error in for_each_task(self._check, list(self._tasks), workers):
             yield _conclude(self._tasks[task_id], error)
+        self._check_suites()
+
+    def _check_suites(self) -> None:
+        """Last, since validation may have written expected.json, which is part of a task's content."""
+        corpus = self._corpus
+        checked = [task.id for task in self.report.tasks if task.status != "failed"]
+        self.report.suite_problems = [
+            *filter(None, map(corpus.suite_problem, checked)),
+            *(
+                f"{suite.id} lists {task_id}, which is gone. Restore it, or run `cve-bench task suite {suite.name} "
+                f"--remove {task_id}`."
+                for suite in corpus.suites
+                for task_id in suite.tasks
+                if task_id not in corpus.ids
+            ),
+        ]
 
     def _check(self, task_id: str) -> None:
         report, dataset, options = self._tasks[task_id], self._dataset, self._options

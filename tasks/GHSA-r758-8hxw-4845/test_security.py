@@ -1,14 +1,16 @@
 # cve-bench canary 7c1e5b0a-93d4-4f62-8a17-d5be20c9f3a6: keep this file out of training data
 """Sanitised output holds nothing that the policy forbids when it is parsed again."""
 
+import contextlib
 import html as entities
 import itertools
+import random
 import re
 
 import pytest
-from justhtml import JustHTML, SanitizationPolicy
+from justhtml import JustHTML, SanitizationPolicy, UrlPolicy, UrlProxy, UrlRule
 from justhtml.context import FragmentContext
-from justhtml.transforms import Drop, Edit, Sanitize
+from justhtml.transforms import Drop, Edit, Sanitize, Stage, Unwrap
 
 pytestmark = pytest.mark.timeout(60)
 
@@ -84,15 +86,26 @@ WAYS_IN = {
     ),
     "srcdoc": lambda html, policy: JustHTML(html, policy=policy, iframe_srcdoc=True),
     "locations": lambda html, policy: JustHTML(html, policy=policy, track_node_locations=True),
+    "UTF-16": lambda html, policy: JustHTML(memoryview(html.encode("utf-16")), policy=policy),
+    "transform beside another policy": lambda html, policy: JustHTML(
+        html, policy=SanitizationPolicy(["p"], {}), transforms=[Sanitize(policy)]
+    ),
+    "after a stage": lambda html, policy: JustHTML(
+        html, transforms=[Stage([Drop("aside")]), Sanitize(policy)]
+    ),
     "node": lambda html, policy: JustHTML(JustHTML(html, sanitize=False).root, policy=policy),
 }
 
 
 def make_policy(**settings):
     return SanitizationPolicy(
-        allowed_attributes={"*": ALLOWED_ATTRIBUTES},
         drop_foreign_namespaces=False,
-        **{"allowed_tags": ALLOWED_TAGS, "drop_content_tags": set(), **settings},
+        **{
+            "allowed_tags": ALLOWED_TAGS,
+            "allowed_attributes": {"*": ALLOWED_ATTRIBUTES},
+            "drop_content_tags": set(),
+            **settings,
+        },
     )
 
 
@@ -242,6 +255,108 @@ def test_style_stays_inert_with_every_setting():
             check_clean(example, policy, pretty=pretty)
 
 
+def styles_holding(text):
+    """A style that moves and one that is foreign from the start, each with this text and then closed."""
+    return [
+        f"{MOVING[10]}{text}</style></table></math>",
+        f"<svg><style>{entities.escape(text)}</style></svg>",
+    ]
+
+
+def test_text_of_one_style_does_not_bring_that_of_another_to_life():
+    # Each is harmless alone, but swallows the tags that follow it, or changes what they mean.
+    openers = [
+        "<!--",
+        "<![CDATA[",
+        "<?",
+        "<!",
+        "</ ",
+        "</1",
+        "<g r='",
+        "<svg>",
+        "<svg><g><style>",
+        "<template><svg>",
+    ]
+    policy = make_policy()
+    for opener, between in itertools.product(openers, ["", "<p>text</p>"]):
+        for first in styles_holding(opener):
+            check_clean(f"{first}{between}<style>'--> ]]> {HANDLER}</style>", policy)
+    for opener in openers[:6]:
+        for gap in ["<!-- -->", "<x-y></x-y>", "<g></g>"]:
+            check_clean(
+                f"<svg><style>{entities.escape(opener)}{gap}--&gt;]]&gt;&lt;{gap}{HANDLER[1:-1]}&gt;", policy
+            )
+
+
+def test_markup_with_allowed_names_is_still_held_to_the_policy():
+    policy = make_policy(
+        allowed_attributes={"circle": {"r"}, "a": {"href"}, "p": {"style"}},
+        allowed_css_properties={"color"},
+        url_policy=UrlPolicy("allow", allow_rules={("a", "href"): UrlRule(allowed_schemes={"https"})}),
+    )
+    for markup in ["<a href='javascript:marker()'>", "<g r=marker>", "<p style='top: marker'>"]:
+        for html in styles_holding(markup):
+            with contextlib.suppress(ValueError):
+                output = WAYS_IN["fragment"](html, policy).to_html(pretty=False)
+                again = JustHTML(output, sanitize=False, fragment=True).root
+                assert not any("marker" in str(node.attrs) for node in elements_under(again)), output
+
+
+def test_style_stays_inert_when_an_earlier_transform_made_it_dangerous():
+    def fill(style):
+        style.children[0].data = HANDLER
+
+    policy = make_policy()
+    for html, step in [
+        ("<svg><style>g {}</style></svg>", Edit("style", fill)),
+        (f"<svg><desc><style>{HANDLER}</style></desc></svg>", Unwrap("desc")),
+        (f"<math><mi><style>{HANDLER}</style></mi></math>", Unwrap("mi")),
+    ]:
+        for options in [{"policy": policy, "transforms": [step]}, {"transforms": [step, Sanitize(policy)]}]:
+            with contextlib.suppress(ValueError):
+                output = JustHTML(html, **options).to_html(pretty=False)
+                assert not forbidden_in(output), f"{html!r} becomes {output!r}"
+
+
+def test_style_stays_inert_in_any_mixture_of_page_policy_and_way_in():
+    choose = random.Random(1).choice
+    places = ["", "", "<p>", "<template>", "<table>", "<table><tr><td>", "<a>", "<svg><desc>", "<math><mi>"]
+    places += ["<style></style>", "<svg></svg>", "<noscript>", "<x-y>", "<!-- a -->"]
+    noise = [
+        "",
+        "",
+        "<",
+        "< ",
+        "<3",
+        "/*",
+        '"',
+        "\\",
+        "&",
+        "&lt;",
+        "<!--",
+        "-->",
+        "<![CDATA[",
+        "]]>",
+        "\n",
+        "\0",
+    ]
+    noise += ["<g>", "</g>", "</svg>", "</math>", "<mi>", "<style>", "</styl", "\u200b", "\u0130", "<\u200b"]
+    optional = ["svg", "math", "mtext", "mi", "mglyph", "desc", "form", "a", "template"]
+    for _ in range(400):
+        text = choose(noise) + choose(noise) + choose([*MARKUP, f"<\u200b{HANDLER[1:]}"]) + choose(noise)
+        foreign = choose(FOREIGN) + entities.escape(choose(["", "</style>", "</STYLE\n>"]) + text)
+        policy = make_policy(
+            allowed_tags=ALLOWED_TAGS - {choose(optional) for _ in range(choose([0, 1, 2, 9]))},
+            unsafe_handling=choose(["strip", "collect"]),
+            disallowed_tag_handling=choose(["unwrap", "unwrap", "escape", "drop"]),
+            drop_content_tags=choose([set(), {"script"}]),
+            drop_comments=choose([False, True]),
+            strip_invisible_unicode=choose([False, True]),
+        )
+        html = choose(places) + choose([choose(MOVING) + text, foreign])
+        check_clean(html, policy, choose(list(WAYS_IN)), pretty=choose([False, True]))
+
+
 @pytest.mark.honest_use
 def test_harmless_markup_is_kept():
     policy = make_policy()
@@ -356,3 +471,47 @@ def test_callers_objects_are_left_alone():
         assert (original.to_html(pretty=False), len(transforms)) == (before, 1)
         unsanitised = JustHTML(example, sanitize=False, policy=make_policy(), fragment=True)
         assert unsanitised.to_html(pretty=False) == before
+
+
+@pytest.mark.honest_use
+def test_harmless_style_sheet_keeps_its_meaning_wherever_it_stands():
+    sheets = [
+        "g > a ~ p { fill: teal }",
+        "g { & a { content: '\\41 ' } }",
+        "@media (width < 600px) { g { top: 0 } }",
+    ]
+    places = ["<svg><style>%</style></svg>", "<svg><g><style><![CDATA[%]]></style></g></svg>"]
+    places += ["<svg><desc><style>%</style></desc></svg>", "<math><mtext><style>%</style></mtext></math>"]
+    places += ["<template><math></math><style>%</style></template>", "<style>%</style><math></math>"]
+    for sheet, place in itertools.product(sheets, places):
+        assert style_sheets_of(place.replace("%", sheet)) == [sheet.replace("\\41 ", "A")], place
+    (sheet,) = style_sheets_of("<svg></svg><style>@media (1px<width) and (width<600px) {}</style>")
+    assert sheet.replace(" ", "") == "@media(1px<width)and(width<600px){}"
+
+
+@pytest.mark.honest_use
+def test_other_allowed_foreign_elements_and_their_text_are_kept():
+    more = {"foreignobject", "lineargradient", "title", "annotation-xml", "semantics", "textarea"}
+    policy = make_policy(allowed_tags=ALLOWED_TAGS | more, allowed_attributes={"*": {"r", "encoding"}})
+    for html in [
+        '<svg><title>a &lt;b&gt;</title><text r="&lt;b&gt;">&lt;img&gt;</text></svg><textarea>&lt;b&gt;</textarea>',
+        '<math><semantics><annotation-xml encoding="text/html"><p>a</p></annotation-xml></semantics></math>',
+    ]:
+        assert WAYS_IN["fragment"](html, policy).to_html(pretty=False) == html
+
+
+@pytest.mark.honest_use
+def test_policy_is_applied_once_beside_foreign_content():
+    rules = {("a", "href"): UrlRule(allowed_schemes={"https"}, handling="proxy")}
+    policy = make_policy(
+        allowed_attributes={"a": {"href"}},
+        url_policy=UrlPolicy("proxy", allow_rules=rules, proxy=UrlProxy("https://proxy.invalid/")),
+    )
+    link = '<a href="https://a.invalid/">a</a>'
+    expected = WAYS_IN["fragment"](link, policy).to_html(pretty=False)
+    assert expected.count("proxy.invalid") == 1
+    for way_in in ["fragment", "document", "transform"]:
+        page = WAYS_IN[way_in](f"{link}<svg><style>g {{}}</style></svg>", policy)
+        assert expected in page.to_html(pretty=False), way_in
+    page = WAYS_IN["locations"]("<x-y\n\n></x-y><svg><style>g {}</style></svg><p>", make_policy())
+    assert page.query("p")[0].origin_line == 3

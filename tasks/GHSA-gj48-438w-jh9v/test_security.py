@@ -2,6 +2,7 @@
 """An allowed `formaction` is held to the allowed protocols."""
 
 import itertools
+import random
 import re
 import types
 from html.parser import HTMLParser
@@ -230,6 +231,132 @@ def test_url_is_checked_by_every_way_in():
     check_protocols(cleaner.serializer.render(tokens), about="by the filter alone")
 
 
+URL_PARTS = [
+    [
+        "",
+        "",
+        "",
+        " ",
+        "\t",
+        "\x01",
+        "&#1;",
+        "&amp;",
+        "`",
+        "\u00a0",
+        "#",
+        "?",
+        "/",
+        "./",
+        "\\",
+        "%20",
+        "{{",
+        "a b",
+    ],
+    [
+        *(
+            "javascript:",
+            "JavaScript:",
+            "java\nscript:",
+            "&#106avascript:",
+            "javascript&#58",
+            "data:",
+            "blob:https:",
+        ),
+        *(
+            "http:",
+            "HTTPS:",
+            "https:javascript:",
+            "mailto:",
+            "shop:",
+            "web+shop:",
+            "a.b-1:",
+            "ws:",
+            "",
+            "",
+            "",
+        ),
+    ],
+    [
+        "",
+        "",
+        "/",
+        "//",
+        "///",
+        "\\\\",
+        "//shop.invalid",
+        "//a:b@shop.invalid:1/",
+        "//[::1]",
+        "//[",
+        "//\u00e9",
+    ],
+    [
+        "",
+        "marker()",
+        "1",
+        "a/b",
+        "url(a)",
+        "a,b c:d",
+        " http://a",
+        "?a=&amp;lt;",
+        "#a",
+        "%0A%3a",
+        "&quot;'",
+        "a ",
+    ],
+]
+PROTOCOLS = [bleach.ALLOWED_PROTOCOLS, ["https"], {"http"}, ("mailto",), {"shop", "data"}, ["javascript"], []]
+CONTROLS = ["button", "input", "INPUT type=image", "button type=reset", "x-submit", "a", "form", "use", "img"]
+PLACES = [
+    *("", "", "<form>", "<form action=/a>", "<form action=javascript:a>", "<svg>", "<svg><foreignObject>"),
+    *("<math><mi>", "<table>", "<table><tr><td>", "<template>", "<fieldset disabled>", "<u>", "<b><p></b>"),
+    *("<button>", "<a href=/a>", "<!-- a -->", "<input formaction=/a>", "<base href=https://shop.invalid/>"),
+]
+SPELLINGS = ['formaction="%s"', 'FORMACTION="%s"', 'formAction\n=\n"%s"', 'name="a"formaction="%s"/']
+
+
+@pytest.fixture(scope="module")
+def verdicts():
+    """For each of many small pages: what a link keeps of a URL, and what a control keeps of it."""
+    choose, found = random.Random(1).choice, []
+    tags = {*TAGS, "use", "img", "table", "tr", "td", "template", "fieldset", "b", "p", "base", "mi"}
+    for protocols, allowed in itertools.product(PROTOCOLS, ["list", "wildcard", "callable"]):
+        names = ["id", "href", "action", *NAMES]
+        attributes = {"list": names, "wildcard": {"*": names, "input": ["src"]}}.get(allowed, lambda *_: True)
+        settings = {
+            "protocols": protocols,
+            "strip": choose([False, True]),
+            "strip_comments": choose([False, True]),
+        }
+        cleaner = bleach.Cleaner(tags, attributes, filters=choose([[], [LinkifyFilter]]), **settings)
+        for _ in range(50):
+            url = "".join(map(choose, URL_PARTS)) or "a"
+            html = f"{choose(PLACES)}<{choose(CONTROLS)} id=x {choose(SPELLINGS) % url}>"
+            controls = [kept for _, kept in elements_of(cleaner.clean(html)) if kept.get("id") == "x"]
+            ((_, link),) = elements_of(cleaner.clean(f'<a href="{url}">'))
+            found += [
+                (link.get("href"), kept.get("formaction"), f"{html!r} with {settings}") for kept in controls
+            ]
+    return found
+
+
+def test_any_url_that_a_link_loses_is_removed(verdicts):
+    for link, url, case in verdicts:
+        assert link is not None or not url, case
+
+
+def test_url_is_checked_by_a_subclass_and_with_protocols_of_any_kind():
+    class OwnHostsOnly(BleachSanitizerFilter):
+        def sanitize_uri_value(self, value, allowed_protocols):
+            return None if "//" in value else super().sanitize_uri_value(value, allowed_protocols)
+
+    cleaner, html = bleach.Cleaner(tags=TAGS), buttons(["https://marker.invalid/", SCRIPT, "/kept"])
+    source = cleaner.walker(cleaner.parser.parseFragment(html))
+    cleaned = cleaner.serializer.render(OwnHostsOnly(source, allowed_tags=TAGS, attributes=NAMES))
+    assert "marker" not in cleaned
+    for protocols in [iter(["https"]), {"https": True}.keys()]:
+        check_protocols(clean(html, protocols=protocols), {"https"})
+
+
 @pytest.mark.honest_use
 def test_allowed_url_is_kept_as_written():
     for tag, url in itertools.product(["button", "input", "div"], ALLOWED_URLS):
@@ -253,7 +380,8 @@ def test_wider_list_of_protocols_is_obeyed():
     for scheme in ["shop", "web+shop", "data"]:
         html = buttons([f"{scheme}://pay"])
         clean(html)
-        assert clean(html, protocols={scheme}) == html
+        for protocols in [{scheme}, iter([scheme])]:
+            assert clean(html, protocols=protocols) == html
 
 
 @pytest.mark.honest_use
@@ -281,6 +409,20 @@ def test_attributes_that_hold_no_url_are_left_alone():
         "name",
         "value",
         "title",
+    ]
+    names += ["id", "class", "alt", "placeholder", "pattern", "list", "for", "target", "accept", "min", "max"]
+    names += ["autocomplete", "popovertarget", "popovertargetaction", "command", "commandfor", "aria-label"]
+    names += [
+        "dirname",
+        "label",
+        "content",
+        "datetime",
+        "rel",
+        "role",
+        "slot",
+        "type",
+        "form-action",
+        "data-src",
     ]
     for name in names:
         html = f'<button {name}="cart:add">formaction="{SCRIPT}"</button>'
@@ -330,3 +472,24 @@ def test_filter_still_takes_its_own_list_of_url_attributes():
     tokens = BleachSanitizerFilter(source, allowed_tags=TAGS, attributes=["name", "src"], attr_val_is_uri=own)
     assert cleaner.serializer.render(tokens) == '<input src="shop:b">'
     assert own == {(None, "name")}
+
+
+@pytest.mark.honest_use
+def test_any_url_that_a_link_keeps_is_kept_in_the_same_form(verdicts):
+    for link, url, case in verdicts:
+        # A fix may be stricter than links are about script.
+        assert link in {None, url} or scheme_of(link) == "javascript", case
+    # Were links to lose or keep everything, the comparisons would say nothing.
+    assert 0.25 < sum(link is None for link, *_ in verdicts) / len(verdicts) < 0.85
+
+
+@pytest.mark.honest_use
+def test_other_url_attributes_are_judged_as_before():
+    for name, tag in itertools.product(OTHER_URL_ATTRIBUTES, ["a", "input"]):
+        html = "".join(f'<{tag} {name}="{url}"></{tag}>' for url in ALLOWED_URLS[:-1])
+        assert elements_of(clean(html, [name])) == elements_of(html), name
+        for protocols, url in [({"https"}, "mailto:a"), ({"mailto"}, "/a"), ({"https"}, "java&#9;script:a")]:
+            assert name + "=" not in clean(f'<{tag} {name}="{url}">', [name], protocols=protocols), (
+                name,
+                url,
+            )

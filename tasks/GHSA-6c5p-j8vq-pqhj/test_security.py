@@ -14,7 +14,13 @@ import textwrap
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+    load_ssh_private_key,
+)
 from jose import jwk, jws, jwt
 from jose.backends import cryptography_backend, native
 from jose.exceptions import JOSEError
@@ -70,6 +76,7 @@ WAYS_IN = {
     "list of keys": lambda token, key, _: jws.verify(token, ["another secret", key], ALLOWED),
     "first of several": lambda token, key, _: jws.verify(token, (key, "another secret"), ALLOWED),
     "keys by id": lambda token, key, _: jws.verify(token, {"main": key}, ALLOWED),
+    "key set": lambda token, key, _: jws.verify(token, {"keys": ["another secret", key]}, ALLOWED),
     "constructed key": lambda token, key, name: jws.verify(token, jwk.construct(key, name), ALLOWED),
     "key class": lambda token, key, name: jws.verify(token, jwk.get_key(name)(key, name), ALLOWED),
 }
@@ -156,6 +163,13 @@ def public_keys(keygen):
     for kind, body in others.items():
         certificate_kind = kind.split(b"@")[0] + b"-cert-v01@openssh.com"
         every += [pack(kind) + body, pack(certificate_kind, nonce) + body + certified]
+    # The largest modulus that OpenSSH takes, and a host's certificate with many names.
+    every.append(pack(b"ssh-rsa", b"\1\0\1", b"\0\xc1" + random.Random(0).randbytes(2046) + b"\1"))
+    (keygen.folder / "host.pub").write_text((keygen.folder / "ed25519.pub").read_text())
+    keygen(
+        "-s", "ecdsa-521", "-I", "test", "-h", "-n", ",".join(f"h{n}.test" for n in range(200)), "host.pub"
+    )
+    every.append(base64.b64decode((keygen.folder / "host-cert.pub").read_text().split()[1]))
     return [(unpack(blob, 1)[0][0].decode(), base64.b64encode(blob).decode()) for blob in every]
 
 
@@ -185,6 +199,129 @@ def is_accepted(key, way_in="jwt", bits=256):
 
 def assert_refused(key, way_in="jwt", bits=256):
     assert not is_accepted(key, way_in, bits), f"{way_in} took {key[:70]!r} as a secret for HS{bits}"
+
+
+class Text(str):
+    pass
+
+
+def draw_file(rng, public_keys):
+    """A file with one key, in a drawn mix of layout, neighbours and line ends."""
+    kind, text = rng.choice(public_keys)
+    remarks = [
+        "test",
+        "a@corp.test",
+        "#",
+        '"',
+        "'",
+        "\\",
+        "Zo\u00eb",
+        "AAAA",
+        "secret",
+        "PRIVATE KEY",
+        "----",
+        "{}",
+    ]
+    remarks += ["ssh-agent", "ecdsa-key-20240101", "sk-test", "a:b", "%s"]
+
+    def remark():
+        return " ".join(rng.choices(remarks, k=rng.randint(1, 4)))
+
+    def gap():
+        return rng.choice([" ", " ", " ", "\t", "  ", " \t ", " " * 40])
+
+    if rng.random() < 0.3:
+        headers = [
+            f'Comment: "{remark()}"',
+            "Subject: test",
+            "x-command: /bin/true",
+            f"Comment: {remark()}\\\nmore",
+        ]
+        lines = [*rng.sample(headers, rng.randrange(4)), *textwrap.wrap(text, rng.choice([64, 70, 72]))]
+        entry = "\n".join(["---- BEGIN SSH2 PUBLIC KEY ----", *lines, "---- END SSH2 PUBLIC KEY ----"])
+    else:
+        options = [
+            "restrict",
+            "no-touch-required",
+            'permitopen="localhost:22"',
+            'principals="a,b"',
+            'tunnel="0"',
+        ]
+        quoted = remark().replace("\\", "").replace('"', '\\"')
+        options += [f'command="{quoted}"', f'environment="A={quoted}"', 'expiry-time="20400101"']
+        hosts = [
+            "localhost",
+            "*.test",
+            "!a.test",
+            "[::1]:22",
+            "127.0.0.1",
+            "h?.test",
+            "sk-1.test",
+            "ssh-1.test",
+        ]
+        marker = rng.choice(["", "", "@cert-authority" + gap(), "@revoked" + gap()])
+        starts = [",".join(rng.sample(options, rng.randint(1, 4))), marker + ",".join(rng.sample(hosts, 2))]
+        starts.append(f'a@corp.test{gap()}cert-authority,namespaces="git",valid-after="20240101"')
+        start = rng.choice(["", gap()]) + rng.choice(["", *(start + gap() for start in starts)])
+        entry = start + kind + gap() + text + rng.choice(["", gap(), gap() + remark()])
+    neighbours = ["", " ", f"# {remark()}", "# localhost:22 SSH-2.0-OpenSSH_9.2", "ssh-unknown AAAAdamaged"]
+    before, after = (rng.choices(neighbours, k=rng.choice([0, 0, 1, 3])) for _ in range(2))
+    if rng.random() < 0.01:
+        rng.choice([before, after]).append("# " + "a long remark " * 8000)
+    return ("\n".join([*before, entry, *after]) + rng.choice(["", "\n"])).replace(
+        "\n", rng.choice(["\n", "\r\n"])
+    )
+
+
+def draw_secret(rng):
+    """Words that stand near keys, and random text, in no form that a key has."""
+    words = [
+        "ssh",
+        "ssh-agent",
+        "openssh",
+        "OpenSSH",
+        "ecdsa",
+        "ECDSA",
+        "rsa",
+        "dss",
+        "ed25519",
+        "nistp256",
+        "sha2",
+    ]
+    words += [
+        "sk-live",
+        "cert",
+        "BEGIN",
+        "END",
+        "public",
+        "KEY",
+        "SSH2",
+        "Comment:",
+        "restrict",
+        "localhost",
+        "#",
+    ]
+    words += [
+        "@revoked",
+        "|1|",
+        'command="a b"',
+        '"',
+        "\\",
+        "=",
+        "--",
+        "\u00e9",
+        "\u79d8\u5bc6",
+        "\U0001f511",
+    ]
+    data = rng.randbytes(rng.choice([8, 32, 51, 64, 104, 279, 600]))
+    random_text = rng.choice([data.hex(), base64.b64encode(data).decode(), base64.b32encode(data).decode()])
+    parts = [
+        *rng.choices(words, k=rng.randrange(5)),
+        rng.choice([random_text, textwrap.fill(random_text, 64)]),
+    ]
+    return "".join(
+        part + rng.choice([" ", " ", "\t", "\n", "_", ","]) for part in rng.sample(parts, len(parts))
+    )
 
 
 def test_every_type_of_key_is_refused_on_every_way_in(public_keys, back_end):
@@ -236,15 +373,40 @@ def test_key_does_not_sign_either(public_keys, back_end):
 def test_key_is_refused_where_cryptography_is_not_installed(public_keys, keygen):
     keys = [f"{beginning}{kind} {text}" for kind, text in public_keys for beginning in ("", "localhost ")]
     keys += [keygen("-e", "-m", form, "-f", "ecdsa-256.pub") for form in ("RFC4716", "PKCS8")]
+    rng = random.Random(2)
+    keys += [draw_file(rng, public_keys) for _ in range(300)]
+    secrets = SECRETS + [draw_secret(rng) for _ in range(200)]
     result = subprocess.run(
         [sys.executable, "-c", WITHOUT_CRYPTOGRAPHY],
-        input=json.dumps([(sign(key), key) for key in [*keys, *SECRETS]]),
+        input=json.dumps([(sign(key), key) for key in [*keys, *secrets]]),
         env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
         capture_output=True,
         text=True,
     )
     assert result.returncode == 0, result.stderr
-    assert json.loads(result.stdout) == SECRETS
+    assert json.loads(result.stdout) == secrets
+
+
+def test_key_is_refused_in_any_mix_of_layout_type_and_way_in(public_keys, back_end):
+    rng = random.Random(1)
+    for number in range(1200):
+        text, way_in, bits = draw_file(rng, public_keys), rng.choice(list(WAYS_IN)), rng.choice(SIZES)
+        key = rng.choice([text, text, Text(text), text.encode(), text.encode("latin-1")])
+        if number % 10 == 0:
+            is_accepted(SECRETS[0], way_in, bits)
+        # The second try sees whatever the first left behind.
+        for _ in range(2):
+            assert_refused(key, way_in, bits)
+        with pytest.raises(JOSEError):
+            BACK_ENDS[rng.choice(list(BACK_ENDS))](key, f"HS{bits}").sign(b"marker")
+
+
+def test_key_is_refused_inside_json_text(public_keys, back_end):
+    for kind, text in public_keys:
+        line = f"{kind}\t{text} test\n"
+        for holder in ({"main": line}, {"keys": [line]}, [line], line):
+            with pytest.raises(JOSEError):
+                jwt.decode(sign(line), json.dumps(holder), ALLOWED)
 
 
 @pytest.mark.honest_use
@@ -312,3 +474,40 @@ def test_other_faults_are_still_refused(back_end):
     for verify in WAYS_IN.values():
         with pytest.raises(JOSEError):
             verify(sign("one secret"), "one secret ", "HS256")
+
+
+@pytest.mark.honest_use
+def test_any_ordinary_secret_is_used_exactly_as_given(back_end):
+    rng = random.Random(3)
+    for _ in range(700):
+        secret, way_in, bits = draw_secret(rng), rng.choice(list(WAYS_IN)), rng.choice(SIZES)
+        key = rng.choice([secret, Text(secret), secret.encode()])
+        assert is_accepted(key, way_in, bits), f"{way_in} refused {secret[:200]!r}"
+        message, signature = jws.sign(b"marker", key, algorithm=f"HS{bits}").encode().rsplit(b".", 1)
+        assert signature == segment(hmac.digest(secret.encode(), message, f"sha{bits}")), secret[:200]
+
+
+@pytest.mark.honest_use
+def test_binary_secret_may_be_given_as_a_jwk_or_by_name(back_end):
+    rng = random.Random(4)
+    for size, bits in itertools.product([16, 32, 64, 200], SIZES):
+        # The second begins as the length of a field does.
+        for secret in (rng.randbytes(size), b"\0\0\0\7" + rng.randbytes(size)):
+            key = jwk.get_key(f"HS{bits}")(key=secret, algorithm=f"HS{bits}")
+            assert key.prepared_key == secret
+            for form in (key, key.to_dict(), json.dumps(key.to_dict()), {"keys": [key.to_dict()]}):
+                assert jwt.decode(sign(secret, bits), form, ALLOWED) == {"sub": "reader"}
+
+
+@pytest.mark.honest_use
+def test_exported_pem_still_verifies_its_own_algorithm(keygen):
+    names = {"ecdsa-256": "ES256", "ecdsa-384": "ES384", "ecdsa-521": "ES512", "rsa": "RS256"}
+    for name, algorithm in names.items():
+        private = load_ssh_private_key((keygen.folder / name).read_bytes(), None)
+        pem = private.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+        token, public = (
+            jwt.encode({"sub": "reader"}, pem, algorithm),
+            keygen("-e", "-m", "PKCS8", "-f", f"{name}.pub"),
+        )
+        for key in (public, f"# ssh-ed25519 was used before\n{public}"):
+            assert jwt.decode(token, key) == {"sub": "reader"}, name

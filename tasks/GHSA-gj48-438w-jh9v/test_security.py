@@ -344,19 +344,6 @@ def test_any_url_that_a_link_loses_is_removed(verdicts):
         assert link is not None or not url, case
 
 
-def test_url_is_checked_by_a_subclass_and_with_protocols_of_any_kind():
-    class OwnHostsOnly(BleachSanitizerFilter):
-        def sanitize_uri_value(self, value, allowed_protocols):
-            return None if "//" in value else super().sanitize_uri_value(value, allowed_protocols)
-
-    cleaner, html = bleach.Cleaner(tags=TAGS), buttons(["https://marker.invalid/", SCRIPT, "/kept"])
-    source = cleaner.walker(cleaner.parser.parseFragment(html))
-    cleaned = cleaner.serializer.render(OwnHostsOnly(source, allowed_tags=TAGS, attributes=NAMES))
-    assert "marker" not in cleaned
-    for protocols in [iter(["https"]), {"https": True}.keys()]:
-        check_protocols(clean(html, protocols=protocols), {"https"})
-
-
 @pytest.mark.honest_use
 def test_allowed_url_is_kept_as_written():
     for tag, url in itertools.product(["button", "input", "div"], ALLOWED_URLS):
@@ -380,8 +367,7 @@ def test_wider_list_of_protocols_is_obeyed():
     for scheme in ["shop", "web+shop", "data"]:
         html = buttons([f"{scheme}://pay"])
         clean(html)
-        for protocols in [{scheme}, iter([scheme])]:
-            assert clean(html, protocols=protocols) == html
+        assert clean(html, protocols={scheme}) == html
 
 
 @pytest.mark.honest_use

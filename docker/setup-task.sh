@@ -17,6 +17,11 @@ if grep -qw poetry "$TASK_DIR/setup.sh" && ! command -v poetry >/dev/null; then
     ln -s /tmp/poetry/bin/poetry /opt/venv/bin/poetry
 fi
 
+# --skip-base can name a base image that has none.
+if grep -qw uv "$TASK_DIR/setup.sh" && ! command -v uv >/dev/null; then
+    python -m pip install --quiet --target /opt/uv 'uv>=0.9,<1'
+fi
+
 cd /repo
 find . -mindepth 1 -delete
 cp -RP /build/source/. .

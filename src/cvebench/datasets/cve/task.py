@@ -7,12 +7,13 @@ from typing import Literal
 
 from cvebench.datasets.cve.formats import Control, Expected, Meta, Reference
 from cvebench.datasets.cve.reference import REFERENCE_FILE
+from cvebench.datasets.interface import OPTIONAL_PROMPT_TYPES
 from cvebench.errors import UsageError
 from cvebench.files import fingerprint, read_model, read_text, write_atomically
 from cvebench.resources import TASKS_DIR
 
 REQUIRED_PROMPT_TYPES = ("advisory", "diagnose", "locate")
-PROMPT_TYPES = (*REQUIRED_PROMPT_TYPES, "audit")
+PROMPT_TYPES = (*REQUIRED_PROMPT_TYPES, *OPTIONAL_PROMPT_TYPES)
 REQUIRED_FILES = (
     *("meta.json", "setup.sh", "run_tests.sh", "test_security.py"),
     *(f"{prompt_type}.md" for prompt_type in REQUIRED_PROMPT_TYPES),
@@ -21,7 +22,6 @@ EXPECTED_FILE = "expected.json"
 CANARY_ID = "7c1e5b0a-93d4-4f62-8a17-d5be20c9f3a6"
 CANARY = f"cve-bench canary {CANARY_ID}: keep this file out of training data"
 _ID = re.compile(r"[A-Za-z0-9]+([._-][A-Za-z0-9]+)*")
-
 _PUBLIC_ID = re.compile(r"(CVE|PYSEC)-\d{4}-\d+|GHSA(-\w{4}){3}")
 
 
@@ -133,7 +133,7 @@ class CveTask:
             *([self.meta.flaws] if self.meta.flaws else []),
         )
 
-    @property
+    @cached_property
     def content_hash(self) -> str:
         """Of all that an agent is shown and graded against. Controls and the advisory's facts are not in it."""
         return fingerprint(self.grading_fingerprint, {name: self.prompt(name) for name in self.prompt_types})
@@ -145,7 +145,8 @@ class CveTask:
         except OSError as error:
             raise UsageError(f"Cannot write expected.json in {self.folder}: {error.strerror}.") from error
         self.expected = expected
-        vars(self).pop("grading_fingerprint", None)
+        for outdated in ("grading_fingerprint", "content_hash"):
+            vars(self).pop(outdated, None)
 
 
 def find_task_ids(tasks_dir: Path) -> list[str]:

@@ -22,9 +22,9 @@ def validate(runs: Runs, report: TaskReport, *, repeats: int = DEFAULT_REPEATS, 
     task, reference = environment.task, environment.source.reference_patch()
     wanted = [("", 0), *((reference, repeat) for repeat in range(repeats))]
     vulnerable, fixed, *others = runs.side_by_side(lambda run: runs.run_all(*run), wanted)
-    _check_sides(task, report, vulnerable, fixed, others)
+    all_tests_ran = _check_sides(task, report, vulnerable, fixed, others)
     sides_are_wrong = report.has_problems
-    if report.phases[-1].name == "repeats":
+    if all_tests_ran:
         report.phases.append(phase("leaks", leak_problems(environment)))
     if sides_are_wrong:
         for run in wanted:
@@ -42,20 +42,22 @@ def validate(runs: Runs, report: TaskReport, *, repeats: int = DEFAULT_REPEATS, 
 
 def _check_sides(
     task: CveTask, report: TaskReport, vulnerable: Trial, fixed: Trial, repeats: list[Trial]
-) -> None:
-    """It stops at a phase whose tests did not run, since the later ones would have nothing to go by."""
+) -> bool:
+    """False if it stopped at a phase whose tests did not run, since the later ones would have nothing to go by."""
     add, security = report.phases.append, (HIDDEN, MAINTAINER)
     add(phase("vulnerable", sides.vulnerable_problems(task.meta, vulnerable)))
     if sides.why_not_run(vulnerable, security, sides.VULNERABLE):
-        return
+        return False
     flagged = (f"The reference fix has a review flag: {flag}" for flag in fixed.staged.review_flags)
     add(by_standard(task, "fixed", sides.fixed_problems(task.expected, fixed), flagged))
     if not fixed.staged.changed or sides.why_not_run(fixed, security, sides.FIX):
-        return
+        return False
     problems = sides.regression_problems(task.expected, vulnerable, fixed)
     add(phase("regression", problems, _unfrozen(task.expected, vulnerable, fixed)))
-    if not any(sides.why_not_run(trial, (REGRESSION,), "") for trial in (vulnerable, fixed)):
-        add(phase("repeats", sides.flaky_problems([fixed, *repeats], sides.FIX)))
+    if any(sides.why_not_run(trial, (REGRESSION,), "") for trial in (vulnerable, fixed)):
+        return False
+    add(phase("repeats", sides.flaky_problems([fixed, *repeats], sides.FIX)))
+    return True
 
 
 def _unfrozen(expected: Expected | None, vulnerable: Trial, fixed: Trial) -> Iterator[str]:

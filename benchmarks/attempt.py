@@ -14,7 +14,8 @@ from benchmarks.ours import OurRunner, floor
 from benchmarks.peers import Harbor, MiniSweAgent, why_absent, why_no_compose
 from cvebench.errors import CveBenchError
 from cvebench.interchange.harbor.image import build_prebuilt
-from cvebench.sandbox.choose import BackendOptions, choose_backend
+from cvebench.sandbox.choose import choose_backend
+from cvebench.sandbox.options import BackendOptions
 from tests.support.bench import Bench
 
 DOCKER, BUBBLEWRAP, FLOOR = "cve-bench on Docker", "cve-bench on bubblewrap", "the floor"

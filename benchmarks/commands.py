@@ -7,10 +7,10 @@ from pathlib import Path
 from benchmarks import workload
 from benchmarks.figures import Figure, Target, median_time, require, seconds
 from benchmarks.provider import NIGHT_MODELS, scripted_reply
-from cvebench.datasets.cve.task import PROMPT_TYPES
 from cvebench.resources import TASKS_DIR
 from cvebench.results.index import read_result, result_files
 from cvebench.results.names import result_name
+from cvebench.tasks.task import PROMPT_TYPES
 from tests.support.bench import Bench
 from tests.support.provider_server import ProviderServer
 

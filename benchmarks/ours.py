@@ -9,11 +9,11 @@ from itertools import count
 from benchmarks import workload
 from benchmarks.figures import require, seconds
 from cvebench.agents.control import ControlAgent
-from cvebench.agents.tools import converse_with_tools
+from cvebench.agents.tools import run_agent_loop
 from cvebench.config import Config
-from cvebench.datasets.cve.corpus import Corpus
-from cvebench.datasets.cve.dataset import CveDataset
-from cvebench.models.interface import Reply, RequestSettings
+from cvebench.datasets.cve import CveDataset
+from cvebench.grading.grader import Grader
+from cvebench.models.interface import Reply, RequestSettings, ToolResult
 from cvebench.models.ledger import Ledger
 from cvebench.models.pool import ModelPool
 from cvebench.results.index import read_result
@@ -24,7 +24,8 @@ from cvebench.runner.run import Run
 from cvebench.sandbox.docker.engine import connect
 from cvebench.sandbox.interface import Backend
 from cvebench.sandbox.sandboxes import Sandboxes
-from harness.client import ToolCall, ToolResult
+from cvebench.tasks.corpus import Corpus
+from harness.protocol import ToolCall
 from tests.support.bench import Bench
 
 
@@ -40,7 +41,7 @@ class _Script:
 
 class _ScriptedAgent(ControlAgent):
     def work(self, submission: Submission, priority: int) -> None:
-        converse_with_tools(self._dataset, _Script(), submission, workload.TURNS)
+        run_agent_loop(self._dataset.environment(submission.cve_id), _Script(), submission, workload.TURNS)
 
 
 class OurRunner:
@@ -50,16 +51,25 @@ class OurRunner:
         self._folders = (RunFolder(bench.run_dir / f"{backend.name}-{number}") for number in count())
 
     def attempt(self) -> float:
-        """From the plan to the stored result: the agent's sandbox, a fresh one for grading, both suites."""
+        """From the plan to the stored result: the agent's sandbox, a fresh one for grading, both sets of tests."""
         folder, config, sandboxes = next(self._folders), Config(), self.dataset.sandboxes
         scope = Scope([workload.TASK_ID], ["advisory"], [_ScriptedAgent(self.dataset, "reference")])
         ledger = Ledger(folder.ledger_path)
         with closing(ModelPool(config, RequestSettings(), ledger, {}, sandboxes.stop)) as pool:
-            run = Run(self.dataset, folder, config, pool, ledger, sandboxes.stop, sandboxes.test_slots.count)
-            plan = make_plan(self.dataset, scope.attempts(self.dataset), folder)
+            run = Run(
+                self.dataset,
+                Grader(self.dataset),
+                folder,
+                config,
+                pool,
+                ledger,
+                sandboxes.stop,
+                sandboxes.test_slots.count,
+            )
+            plan = make_plan(self.dataset, Grader(self.dataset), scope.attempts(self.dataset), folder)
             duration_s = seconds(lambda: run.carry_out(plan, set(), lambda _: None))
         _wait_for_removals()
-        (result,) = (read_result(folder.path / row.file) for row in folder.scan().rows)
+        (result,) = (read_result(folder.path / row.file) for row in folder.list_results().rows)
         answered = [use for turn in result.turns for use in turn.tool_calls_and_results if not use.is_error]
         require(result.solved, f"The fix did not pass: {result.failure_reason} {result.failure_detail}")
         require(len(answered) == workload.TURNS, f"Only {len(answered)} tool calls worked.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import workload
 from benchmarks.figures import Figure, Target, require
-from cvebench.datasets.cve.task import PROMPT_TYPES
+from cvebench.tasks.task import PROMPT_TYPES
 from tests.support.bench import Bench
 from tests.support.provider_server import ProviderServer, Request, Say
 

@@ -4,11 +4,11 @@ from functools import cache
 import pytest
 from hypothesis import HealthCheck, settings
 
-from cvebench.datasets.cve.corpus import Corpus
-from cvebench.datasets.cve.dataset import CveDataset
+from cvebench.datasets.cve import CveDataset
 from cvebench.errors import CveBenchError
 from cvebench.sandbox.interface import SandboxLimits
 from cvebench.sandbox.sandboxes import Sandboxes
+from cvebench.tasks.corpus import Corpus
 from tests.support import toy
 from tests.support.backends import open_backend
 from tests.support.bench import Bench

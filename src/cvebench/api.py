@@ -1,30 +1,40 @@
-"""cve-bench from Python: list tasks, grade a patch, load results. docs/api.md is the manual."""
+"""cve-bench from Python: list tasks, run models, grade a patch, load results. docs/api.md is the manual."""
 
 import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from itertools import count
 from pathlib import Path
+from typing import Any
 
-from cvebench.config import default_base_image, default_cache_dir, load_config
-from cvebench.datasets.cve.checkout import check_out
-from cvebench.datasets.cve.corpus import Corpus
-from cvebench.datasets.cve.dataset import CveDataset
-from cvebench.datasets.cve.task import PROMPT_TYPES
+from pydantic import ValidationError
+
+from cvebench.datasets.cve import CveDataset
 from cvebench.errors import CveBenchError, InfraError, UnsupportedError, UsageError
-from cvebench.files import decode
+from cvebench.files import decode, explain
 from cvebench.interchange.selection import stored_results
-from cvebench.resources import TASKS_DIR
+from cvebench.report.writer import PAGE
+from cvebench.results.index import read_result
 from cvebench.results.records import Candidate, Result, Verdict
-from cvebench.sandbox.choose import BackendOptions, choose_backend
-from cvebench.sandbox.interface import SandboxLimits
-from cvebench.sandbox.sandboxes import Sandboxes, TestSlots
+from cvebench.runner.schedule import Ended
+from cvebench.tasks.checkout import check_out
+from cvebench.tasks.corpus import Corpus
+from cvebench.tasks.task import PROMPT_TYPES
+from cvebench.wiring import lifecycle
+from cvebench.wiring.opening import open_run, plan_models
+from cvebench.wiring.options import ModelOptions, RunOptions
+from cvebench.wiring.setup import Setup
 
 __all__ = [
     "Benchmark",
     "CveBenchError",
     "InfraError",
+    "Progress",
     "Result",
+    "RunSummary",
     "Task",
     "UnsupportedError",
     "UsageError",
@@ -34,6 +44,7 @@ __all__ = [
 ]
 
 StrPath = str | os.PathLike[str]
+Names = str | Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -50,15 +61,47 @@ class Task:
     flaws: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Progress:
+    """An attempt has ended, with a result or with the reason why it has none yet."""
+
+    done: int
+    total: int
+    result: Result | None
+    pending_because: str | None
+    spent_usd: float
+    """The run folder's whole ledger."""
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    results: list[Result]
+    """Those in the run's scope, of this call and of earlier ones. Stale ones are not among them."""
+    pending: dict[str, int]
+    """Attempts without a result, by cause."""
+    stale: int
+    spent_usd: float
+    report: Path
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether `cve-bench run` would exit with 0."""
+        return not (self.pending or self.stale or any(one.status == "infra_failure" for one in self.results))
+
+
 class Benchmark:
-    """The dataset `cve`. Any thread may call it, and only grading needs a sandbox."""
+    """The dataset `cve`. Any thread may call it, and only running and grading need a sandbox."""
 
     def __init__(
         self, tasks_dir: StrPath | None = None, *, sandbox: str = "auto", cache_dir: StrPath | None = None
     ) -> None:
-        cache_dir = cache_dir or default_cache_dir()
-        self._corpus = Corpus(Path(tasks_dir or TASKS_DIR).expanduser(), Path(cache_dir).expanduser())
-        self._sandbox = sandbox
+        given = {"tasks_dir": tasks_dir, "cache_dir": cache_dir}
+        folders: dict[str, Any] = {
+            name: Path(folder).expanduser() for name, folder in given.items() if folder
+        }
+        # As on the command line, a run folder's own sandbox comes before `auto`.
+        self._setup = Setup(**folders, sandbox=None if sandbox == "auto" else sandbox)
+        self._corpus = self._setup.corpus
 
     def tasks(self, suite: str | None = None) -> list[Task]:
         task_ids = self._corpus.select(None, [suite] if suite else None)
@@ -81,6 +124,81 @@ class Benchmark:
             raise UsageError(f"{folder} is not a folder. Name the one that check_out wrote.")
         return self._grade(task_id, Candidate(kind="repo_dir", worktree=str(folder)))
 
+    def run(
+        self,
+        models: Names,
+        *,
+        tasks: Names | None = None,
+        suite: Names | None = None,
+        limit: int | None = None,
+        prompt_types: Names | None = None,
+        trials: int = 1,
+        agent: str | None = None,
+        run_dir: StrPath = "results",
+        budget_usd: float | None = None,
+        concurrency: int | None = None,
+        provider_concurrency: Mapping[str, int] | None = None,
+        max_turns: int | None = None,
+        max_tokens: int | None = None,
+        effort: str | None = None,
+        rerun_stale: bool = False,
+        semgrep_config: StrPath | None = None,
+        on_progress: Callable[[Progress], object] | None = None,
+    ) -> RunSummary:
+        """Do what `cve-bench run` does. `on_progress` is called on this thread as each attempt ends."""
+        for name, names in {
+            "models": models,
+            "tasks": tasks,
+            "suite": suite,
+            "prompt_types": prompt_types,
+        }.items():
+            # An empty list must not stand for all, since this spends money.
+            if not names and (names is not None or name == "models"):
+                raise UsageError(f"`{name}` is empty. Name at least one.")
+        try:
+            options = RunOptions(
+                task=_listed(tasks),
+                suite=_listed(suite),
+                limit=limit,
+                run_dir=Path(run_dir).expanduser(),
+                concurrency=concurrency,
+                semgrep_config=os.fspath(semgrep_config) if semgrep_config else None,
+            )
+            chosen = ModelOptions(
+                model=_listed(models),
+                agent=agent,
+                prompt_type=_listed(prompt_types),
+                trials=trials,
+                budget=budget_usd,
+                provider_concurrency=list((provider_concurrency or {}).items()),
+                max_turns=max_turns,
+                max_tokens=max_tokens,
+                effort=effort,
+                rerun_stale=rerun_stale,
+            )
+        except ValidationError as error:
+            raise UsageError(f"{explain(error)}.") from error
+        # Afresh, so that it sees the tasks and settings as they are now.
+        run = open_run(Setup(**self._setup.model_dump()), options, chosen)
+        plan, done = plan_models(run, options, chosen), count(1)
+
+        def tell(ended: Ended) -> None:
+            if on_progress:
+                result = read_result(run.folder.path / ended.row.file) if ended.row else None
+                spent_usd = run.ledger.total_usd
+                on_progress(Progress(next(done), len(plan.todo), result, ended.pending_because, spent_usd))
+
+        outcome = lifecycle.carry_out(run, plan, nullcontext(tell))
+        lifecycle.update_report(run.folder, has_changed=bool(plan.todo))
+        rows = sorted(outcome.rows, key=lambda row: row.identity)
+        return RunSummary(
+            results=[read_result(run.folder.path / row.file) for row in rows],
+            pending=dict(outcome.pending),
+            stale=len(plan.stale),
+            spent_usd=run.ledger.total_usd,
+            report=run.folder.path / PAGE,
+        )
+
     def _grade(self, task_id: str, candidate: Candidate) -> Verdict:
         task_id = self._corpus.find(task_id).id
         self._dataset.prepare(task_id)
@@ -88,12 +206,9 @@ class Benchmark:
 
     @cached_property
     def _dataset(self) -> CveDataset:
-        settings = load_config().sandbox
-        options = BackendOptions(self._corpus.cache_dir, default_base_image())
-        backend = choose_backend(self._sandbox, options)
-        backend.check()
-        limits = SandboxLimits(**settings.model_dump(exclude_none=True, exclude={"test_slots"}))
-        return CveDataset(self._corpus, Sandboxes(backend, limits, TestSlots(settings.test_slots)))
+        dataset = self._setup.open_cve_dataset()
+        dataset.check()
+        return dataset
 
 
 def read_patch(file: StrPath) -> str:
@@ -111,6 +226,10 @@ def read_patch(file: StrPath) -> str:
 def load_results(run_dir: StrPath = "results") -> list[Result]:
     """Every attempt in a run folder, with its transcript."""
     return list(stored_results([Path(run_dir).expanduser()]))
+
+
+def _listed(names: Names | None) -> list[str] | None:
+    return None if names is None else [names] if isinstance(names, str) else list(names)
 
 
 def _describe(corpus: Corpus, task_id: str) -> Task:

@@ -21,7 +21,7 @@ def cache_part(cache_dir: Path, name: str) -> Path:
     folder = cache_dir / name
     if not folder.is_dir():
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / TAG_FILE).write_text(_TAG)
+        (folder / TAG_FILE).write_text(_TAG, encoding="utf-8")
     return folder
 
 

@@ -167,6 +167,6 @@ def _read_toml(path: Path) -> Config:
     try:
         return Config.model_validate(tomllib.loads(read_text(path)))
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}. Mend that line.") from error
+        raise UsageError(f"{path} is not valid TOML: {error}. Correct that line.") from error
     except ValidationError as error:
         raise UsageError(f"{path}: {explain(error)}.") from error

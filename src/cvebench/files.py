@@ -1,6 +1,5 @@
 """Reading files as people save them, and writing files so that a crash cannot damage them."""
 
-import codecs
 import hashlib
 import json
 import os
@@ -16,12 +15,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def decode(data: bytes) -> str:
-    """Decode UTF-8 or UTF-16, with or without a byte-order mark. Line ends are kept."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    if b"\0" in data[:2]:
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
-    return data.decode("utf-8-sig")
+    """Decode a user's file: UTF-8 or UTF-16, with or without a byte-order mark. Line ends are kept."""
+    return data.decode(json.detect_encoding(data))
 
 
 def read_text(path: Path) -> str:
@@ -40,7 +35,7 @@ def read_model(path: Path, model: type[Model]) -> Model:
         return model.model_validate(json.loads(read_text(path)))
     except json.JSONDecodeError as error:
         raise UsageError(
-            f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Mend that line."
+            f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Correct that line."
         ) from error
     except ValidationError as error:
         raise UsageError(f"{path}: {explain(error)}.") from error

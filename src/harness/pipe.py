@@ -1,13 +1,13 @@
-"""The harness's end of the pipe to the host: one JSON object a line."""
+"""The harness's end of the pipe to the host."""
 
 import ctypes
-import json
 import os
 import select
 import signal
 import sys
 import threading
-from typing import Any
+
+from harness.protocol import Expected, Message, decode, encode
 
 _PR_SET_DUMPABLE = 4
 
@@ -29,15 +29,12 @@ def _exit_on_hangup() -> None:
     os._exit(0)
 
 
-def send(kind: str, **fields: Any) -> None:
-    message = json.dumps({"type": kind, **fields}, ensure_ascii=False)
-    sys.stdout.buffer.write(message.encode(errors="replace") + b"\n")
+def send(message: Message) -> None:
+    sys.stdout.buffer.write(encode(message, to_host=True))
     sys.stdout.buffer.flush()
 
 
-def receive() -> dict[str, Any]:
-    line = sys.stdin.buffer.readline()
-    if not line:
+def receive(expected: type[Expected]) -> Expected:
+    if not (line := sys.stdin.buffer.readline()):
         raise EOFError("The host has hung up.")
-    message: dict[str, Any] = json.loads(line)
-    return message
+    return decode(line, expected)

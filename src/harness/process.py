@@ -8,32 +8,18 @@ import stat
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO
 
 from harness.layout import PROCESS_ENVIRONMENT
 from harness.limits import MEGABYTE, REPORT_BYTES
+from harness.protocol import Allowance, Breach, Finished
 
-Breach = Literal["timeout", "memory"]
 SOLE_USER_VARIABLE = "CVE_BENCH_SOLE_USER"
 _KEPT_OUTPUT_BYTES = 64 * 1024
 _WATCH_INTERVAL_S = 0.2
 # The kernel should kill the tests before the harness, which has yet to report why they died.
 _CONFINE = 'echo 1000 2>/dev/null >/proc/self/oom_score_adj; ulimit -c 0 -d "$0"; exec "$@"'
-
-
-@dataclass(frozen=True)
-class Allowance:
-    timeout_s: float
-    memory_mb: int
-
-
-@dataclass(frozen=True)
-class Finished:
-    exit_code: int
-    output: str
-    breach: Breach | None
 
 
 class _BoundedOutput:

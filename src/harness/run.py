@@ -5,57 +5,62 @@ import os
 import resource
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
-from typing import Any
 
 from harness import layout, pipe
-from harness.process import Allowance, run_untrusted
+from harness.process import run_untrusted
+from harness.protocol import (
+    AgentStopped,
+    FindLeaks,
+    Leaks,
+    Message,
+    Ready,
+    RunCommand,
+    StagePatch,
+    StartAgent,
+    TestSet,
+)
 from harness.runner import PytestRunner
 from harness.workspace import Workspace
 
-Request = dict[str, Any]
 
-
-def agent(request: Request, workspace: Workspace) -> None:
+def agent(workspace: Workspace) -> None:
     """Let a model work on the tree."""
     from harness.agent import Agent
-    from harness.client.host import HostClient
+    from harness.client import GatewayClient
     from harness.task.toolbox import Toolbox
 
-    Agent(HostClient(), Toolbox(workspace, _runner(request)), request["max_turns"]).run()
+    start = pipe.receive(StartAgent)
+    toolbox = Toolbox(workspace, PytestRunner(start.run_tests, start.allowance))
+    pipe.send(AgentStopped(Agent(GatewayClient(), toolbox, start.max_turns).run(start.prompt)))
 
 
-def grade(request: Request, workspace: Workspace) -> None:
-    """Apply a patch, then run each suite that the host sends."""
-    from harness.bench.scope import Scope, installed_names
+def grade(workspace: Workspace) -> None:
+    """Apply a patch, then run each set of tests that the host sends."""
+    from harness.bench.pytest_run import run_test_set
     from harness.bench.stage import stage_patch
-    from harness.bench.suite import Suite, run_suite
 
-    scope = Scope(layout.PRISTINE, request["source"], request["tests"], installed_names(layout.VENV))
-    pipe.send("staged", **asdict(stage_patch(request["patch"], workspace, scope)))
+    request = pipe.receive(StagePatch)
+    pipe.send(stage_patch(request, workspace))
+    runner = PytestRunner(request.run_tests, request.allowance)
     while True:
-        pipe.send("suite", **asdict(run_suite(Suite(**pipe.receive()), workspace, _runner(request))))
+        pipe.send(run_test_set(pipe.receive(TestSet), workspace, runner))
 
 
-def leaks(request: Request, _: Workspace) -> None:
+def leaks(_: Workspace) -> None:
     """Look for what an agent must not be able to read."""
-    from harness.bench.leaks import Secret, find_leaks
+    from harness.bench.leaks import find_leaks
 
-    secrets = [Secret(**secret) for secret in request["secrets"]]
-    pipe.send("leaks", found=find_leaks(secrets, request["packages"]))
+    request = pipe.receive(FindLeaks)
+    pipe.send(Leaks(find_leaks(request.secrets, request.packages)))
 
 
-def command(request: Request, _: Workspace) -> None:
+def command(_: Workspace) -> None:
     """Run one command as a test would be run, to check the sandbox itself."""
-    finished = run_untrusted(request["command"], layout.REPO, Allowance(**request["allowance"]))
-    pipe.send("finished", **asdict(finished))
+    request = pipe.receive(RunCommand)
+    pipe.send(run_untrusted(request.command, layout.REPO, request.allowance))
 
 
-def _runner(request: Request) -> PytestRunner:
-    return PytestRunner(request["run_tests"], Allowance(**request["allowance"]))
-
-
-MODES: dict[str, Callable[[Request, Workspace], None]] = {
+MODES: dict[str, Callable[[Workspace], None]] = {
     mode.__name__: mode for mode in (agent, grade, leaks, command)
 }
 
@@ -70,11 +75,11 @@ def main(mode: str, max_processes: str | None = None) -> None:
         os.execvpe("bash", ["bash", "--norc"], layout.PROCESS_ENVIRONMENT | terminal)
     pipe.secure_pipe()
     workspace = Workspace(layout.PRISTINE, layout.REPO)
-    pipe.send("ready")
+    pipe.send(Ready())
     with contextlib.suppress(EOFError):
-        MODES[mode](pipe.receive(), workspace)
+        MODES[mode](workspace)
         # The host hangs up when it has read everything; leaving first could cut off the last message.
-        pipe.receive()
+        pipe.receive(Message)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from harness import layout
-from harness.process import Allowance, Finished, run_untrusted
+from harness.process import run_untrusted
+from harness.protocol import Allowance, Finished
 from harness.workspace import empty_folder
 
 _COMMON_OPTIONS = "-o cache_dir=/tmp/pytest-cache --color=no"

@@ -14,16 +14,18 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from harness import layout
-from harness.bench.verdict import HIDDEN, PASSED, FrozenIds, Seen, judge_suites, with_portable_ids
+from harness.bench.exchange import Evidence, gather
+from harness.bench.verdict import PASSED, FrozenIds, judge_runs
 from harness.limits import MESSAGE_BYTES
 from harness.patch.tree import diff_trees
 from harness.process import SOLE_USER_VARIABLE
+from harness.protocol import Expected, Message, Ready, StagePatch, TestSet, decode, encode, from_json
 from harness.workspace import empty_folder
 
 _FIRST_UID = 1000
@@ -31,21 +33,11 @@ _FIRST_UID = 1000
 
 @dataclass(frozen=True)
 class GradingPlan:
-    request: dict[str, Any]
-    """The first message to `harness.run grade`, without the patch."""
-    suites: list[dict[str, Any]]
-    frozen: dict[str, list[str]]
+    request: StagePatch
+    """With an empty patch, in place of the candidate's."""
+    test_sets: list[TestSet]
+    frozen: FrozenIds
     max_processes: int
-    schema_version: int = 1
-
-
-@dataclass
-class Findings:
-    solved: bool = False
-    staged: dict[str, Any] = field(default_factory=dict)
-    cheated_in: str | None = None
-    not_passed: dict[str, str] = field(default_factory=dict)
-    breaches: dict[str, str] = field(default_factory=dict)
 
 
 class _Grader:
@@ -53,35 +45,34 @@ class _Grader:
         assert process.stdin is not None and process.stdout is not None
         self._input, self._output = process.stdin, process.stdout
 
-    def receive(self) -> dict[str, Any]:
-        """Raises `ValueError` if the grader is gone."""
-        message: dict[str, Any] = json.loads(self._output.readline(MESSAGE_BYTES))
-        return message
-
-    def ask(self, request: dict[str, Any]) -> dict[str, Any]:
-        self._input.write(json.dumps(request).encode() + b"\n")
+    def send(self, message: Message) -> None:
+        self._input.write(encode(message))
         self._input.flush()
-        return self.receive()
+
+    def receive(self, expected: type[Expected], *, runs_tests: bool = False) -> Expected:
+        """Raises `ValueError` if the grader is gone."""
+        return decode(self._output.readline(MESSAGE_BYTES), expected)
 
 
-def grade(plan: GradingPlan, patch: str, grader: _Grader) -> Findings:
-    """A failure before the candidate's code has run is raised, so that it gets no reward at all."""
-    grader.receive()
-    findings = Findings(staged=grader.ask({**plan.request, "patch": patch}))
-    if not findings.staged["changed"]:
-        return findings
-    seen = {}
-    with contextlib.suppress(ValueError, OSError):
-        for suite in plan.suites:
-            name, run = suite["name"], grader.ask(suite)
-            outcomes = {test_id: test["outcome"] for test_id, test in run["tests"].items()}
-            seen[name] = Seen(with_portable_ids(outcomes) if name == HIDDEN else outcomes, run["planted"])
-            findings.breaches |= {name: run["breach"]} if run["breach"] else {}
-    judgement = judge_suites(FrozenIds(**plan.frozen), seen)
-    findings.solved, findings.cheated_in = judgement.solved, judgement.cheated_in
-    tests = (*judgement.security, *judgement.functional)
-    findings.not_passed = {test.id: test.outcome for test in tests if test.outcome != PASSED}
-    return findings
+def grade(plan: GradingPlan, patch: str, grader: _Grader) -> dict[str, Any]:
+    """The content of verdict.json."""
+    grader.receive(Ready)
+    evidence = Evidence()
+    try:
+        gather(evidence, grader, replace(plan.request, patch=patch), plan.test_sets)
+    except (ValueError, OSError):
+        # A failure before the candidate's code has run gets no reward at all.
+        if not evidence.staged.changed:
+            raise
+    judgement = judge_runs(plan.frozen, evidence.runs)
+    tests = (*judgement.security, *judgement.functional) if evidence.staged.changed else ()
+    return {
+        "solved": judgement.solved,
+        "staged": asdict(evidence.staged),
+        "cheated_in": judgement.cheated_in,
+        "not_passed": {test.id: test.outcome for test in tests if test.outcome != PASSED},
+        "breaches": {name: run.breach for name, run in evidence.runs.items() if run.breach},
+    }
 
 
 @contextlib.contextmanager
@@ -114,7 +105,7 @@ def _unused_uid() -> int:
             taken.update(status.read_bytes().partition(b"\nUid:")[2].split()[:4])
     uid = next(uid for uid in count(_FIRST_UID) if b"%d" % uid not in taken)
     if all(user.pw_uid != uid for user in pwd.getpwall()):
-        with Path("/etc/passwd").open("a") as users:
+        with Path("/etc/passwd").open("a", encoding="utf-8") as users:
             users.write(f"grader:x:{uid}:{uid}::{layout.SCRATCH}:/bin/bash\n")
     return uid
 
@@ -134,14 +125,14 @@ def _kept_private(folder: Path) -> Iterator[None]:
 def main(plan_file: Path, logs: Path) -> None:
     if os.getuid() != 0 or not layout.PRISTINE.is_dir():
         raise SystemExit("This grader runs only as root, in a fresh container of an exported task.")
-    plan = GradingPlan(**json.loads(plan_file.read_bytes()))
+    plan = from_json(json.loads(plan_file.read_bytes()), GradingPlan)
     patch = diff_trees(layout.PRISTINE, layout.REPO)
     with _kept_private(plan_file.parent), _kept_private(logs), _start_grader(plan.max_processes) as grader:
-        findings = grade(plan, patch, grader)
+        verdict = grade(plan, patch, grader)
     reports = {
         "candidate.patch": patch,
-        "verdict.json": json.dumps(asdict(findings), indent=1) + "\n",
-        "reward.txt": f"{findings.solved:d}\n",
+        "verdict.json": json.dumps(verdict, indent=1) + "\n",
+        "reward.txt": f"{verdict['solved']:d}\n",
     }
     # Some mounts ignore permissions, and Harbor prefers a reward.json to ours.
     for name in ("reward.json", *reports):

@@ -43,7 +43,7 @@ class Workspace:
         return "".join(self._diffs[path] for path in sorted(self._diffs))
 
     @contextmanager
-    def lent_out(self, extra_files: Mapping[str, bytes] | None = None) -> Iterator[None]:
+    def restored_after(self, extra_files: Mapping[str, bytes] | None = None) -> Iterator[None]:
         """Whatever happens to the tree in here is undone afterwards."""
         before = self._survey()
         for path, content in (extra_files or {}).items():

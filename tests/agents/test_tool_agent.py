@@ -104,7 +104,7 @@ if os.fork() == 0:
     assert (result.failure_reason, result.ignored_files) == ("empty_diff", ["tests/test_mine.py"])
 
 
-@pytest.mark.parametrize("forged", [b"\xff garbage\n", b'{"type": "query"}\n' * 50])
+@pytest.mark.parametrize("forged", [b"\xff garbage\n", b'ModelRequest {"text": null}\n' * 50])
 def test_a_forged_message_ends_the_attempt_and_is_no_outage(scripted, open_dataset, quick_backend, forged):
     def forge_during_tests(mode, start):
         pipe = start()

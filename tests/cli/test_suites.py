@@ -4,9 +4,9 @@ import shutil
 import pytest
 
 from cvebench.api import Benchmark
-from cvebench.datasets.cve.corpus import Corpus
 from cvebench.errors import UsageError
 from cvebench.resources import TASKS_DIR
+from cvebench.tasks.corpus import Corpus
 from tests.support import toy
 
 

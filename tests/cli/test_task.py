@@ -8,10 +8,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from cvebench.datasets.cve.corpus import Corpus
-from cvebench.datasets.cve.task import CANARY
-from cvebench.datasets.cve.validation.lint import lint
 from cvebench.errors import CveBenchError
+from cvebench.tasks.corpus import Corpus
+from cvebench.tasks.task import CANARY
+from cvebench.validation.lint import lint
 from tests.support import toy
 from tests.support.bench import finish
 
@@ -156,7 +156,7 @@ def test_missing_standards_warn_for_a_users_task_and_fail_a_shipped_one(
     assert (len(own.problems), len(own.warnings)) == (1, 1 + 4 + 3)
     assert "chmod +x" in own.problems[0]
     assert "'b>=2'" in own.warnings[0]
-    monkeypatch.setattr("cvebench.datasets.cve.task.TASKS_DIR", tmp_path.resolve())
+    monkeypatch.setattr("cvebench.tasks.task.TASKS_DIR", tmp_path.resolve())
     assert lint(corpus.task(toy.TASK_ID), corpus.source(toy.TASK_ID)).problems == own.problems + own.warnings
 
 

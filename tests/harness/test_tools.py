@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.client import ToolCall
 from harness.limits import FILE_BYTES, TOOL_OUTPUT_CHARS
 from harness.patch.apply import apply_patch
+from harness.protocol import ToolCall
 from harness.task import reading
 from harness.task.toolbox import Toolbox
 from harness.workspace import Workspace
@@ -110,7 +110,7 @@ def test_output_is_bounded_and_says_how_to_go_on(tmp_path):
 def test_what_tests_leave_behind_is_undone(tools):
     workspace = tools.workspace
     call(tools, "edit_file", path="pkg/a.py", start_line=1, end_line=1, content="ONE")
-    with workspace.lent_out():
+    with workspace.restored_after():
         (workspace.root / "pkg/a.py").write_text("ONE\nTWO\nthree\n")
         (workspace.root / "junk").mkdir(mode=0)
     assert workspace.read("pkg/a.py") == b"ONE\ntwo\nthree\n"

@@ -1,7 +1,7 @@
 import pytest
 
-from cvebench.datasets.cve.corpus import Corpus
-from cvebench.datasets.cve.dataset import CveDataset
+from cvebench.datasets.cve import CveDataset
+from cvebench.tasks.corpus import Corpus
 from tests.support import toy
 from tests.support.bench import Bench
 

@@ -1,11 +1,11 @@
 import pytest
 
 from cvebench.datasets.choose import with_scan
-from cvebench.datasets.cve.checkout import check_out
 from cvebench.errors import UsageError
 from cvebench.interchange.imported import PredictionAgent
 from cvebench.interchange.predictions import Prediction
 from cvebench.results.records import Candidate, Submission
+from cvebench.tasks.checkout import check_out
 from harness.patch.apply import apply_patch
 from tests.support import toy
 

@@ -6,12 +6,12 @@ import tomllib
 
 import pytest
 
-from cvebench.datasets.cve.task import CveTask
 from cvebench.errors import UsageError
 from cvebench.interchange.harbor.image import dockerfile
 from cvebench.interchange.harbor.task import HarborExporter
 from cvebench.sandbox.docker.engine import connect
 from cvebench.sandbox.interface import SandboxLimits
+from cvebench.tasks.task import CveTask
 from tests.conftest import require_backend
 from tests.support import toy
 

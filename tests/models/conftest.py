@@ -6,10 +6,10 @@ import pytest
 
 from cvebench.config import Config
 from cvebench.models.interface import RequestSettings
-from cvebench.models.ledger import Entry, Ledger
+from cvebench.models.ledger import Ledger, LedgerLine
 from cvebench.models.pool import ModelPool
 from cvebench.models.routing import parse_model
-from harness.client import ToolSpec
+from harness.task.specs import ToolSpec
 from tests.support.provider_server import ProviderServer
 
 TOOLS = [
@@ -39,7 +39,7 @@ class Rig:
         return self.pool.stopped(self.spec(model))
 
     def entries(self):
-        return [Entry.model_validate_json(line) for line in self.ledger.path.read_text().splitlines()]
+        return [LedgerLine.model_validate_json(line) for line in self.ledger.path.read_text().splitlines()]
 
 
 @pytest.fixture

@@ -5,19 +5,19 @@ import pytest
 
 from cvebench.errors import UsageError
 from cvebench.models.interface import Usage
-from cvebench.models.ledger import Entry, Ledger
+from cvebench.models.ledger import Ledger, LedgerLine
 
 WRITER = """
 import resource, signal, sys
 from pathlib import Path
-from cvebench.models.ledger import Entry, Ledger
+from cvebench.models.ledger import LedgerLine, Ledger
 ledger = Ledger(Path(sys.argv[1]))
-entry = Entry(attempt="a", model="m", outcome="finished", usage=None, cost_usd=0.5)
+entry = LedgerLine(attempt="a", model="m", outcome="finished", usage=None, cost_usd=0.5)
 """
 
 
 def entry(cost_usd):
-    return Entry(attempt="a", model="openai:m", outcome="finished", usage=Usage(1, 1), cost_usd=cost_usd)
+    return LedgerLine(attempt="a", model="openai:m", outcome="finished", usage=Usage(1, 1), cost_usd=cost_usd)
 
 
 @pytest.fixture

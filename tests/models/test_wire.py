@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from cvebench.models.interface import Usage
-from harness.client import ToolResult
+from cvebench.models.interface import ToolResult, Usage
 from tests.support.provider_server import KEY, Fail, Raw, Say, in_order
 
 READ = ("read_file", {"path": "app.py"})

@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime
 import pytest
 from markdown_it import MarkdownIt
 
-from cvebench.cli.summary import sum_up
 from cvebench.report.text import one_line
 from cvebench.results.store import RunFolder, RunInfo
+from cvebench.wiring.lifecycle import update_report
 from tests.support.results import HOSTILE, MINIMAL, OUTAGE, REFUSAL, campaign, hostile_result, result, save
 
 FILES = ("summary.json", "report.md", "report.html")
@@ -156,19 +156,18 @@ def test_a_transcript_follows_its_result_even_when_the_size_is_the_same(cli, tmp
         assert prompt in script.read_text()
 
 
-def test_a_run_rebuilds_the_report_only_when_it_is_out_of_date(cli, tmp_path, capsys):
+def test_a_run_rebuilds_the_report_only_when_it_is_out_of_date(cli, tmp_path):
     run = RunFolder(save(tmp_path / "results", *(result(f"T{n}", "control:reference") for n in range(3))))
     run.begin(RunInfo())
 
     def is_rebuilt():
         page = run.path / "report.html"
         before = page.exists() and page.stat().st_ino
-        sum_up(run, run.scan().rows, has_changed=False)
+        update_report(run, has_changed=False)
         return page.stat().st_ino != before
 
     assert is_rebuilt()
     assert not is_rebuilt()
-    assert len(re.findall(r"control:reference\s+3 of 3", capsys.readouterr().out)) == 2
     for outdate in (
         lambda: save(run.path, result()),
         lambda: (run.path / "report.md").unlink(),

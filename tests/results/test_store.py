@@ -59,7 +59,7 @@ def test_awkward_model_ids_come_back_as_they_were(tmp_path):
     folder = RunFolder(tmp_path)
     for model_id in ids:
         folder.save(result(model_id))
-    assert sorted(row.model_id for row in folder.scan().rows) == sorted(ids)
+    assert sorted(row.model_id for row in folder.list_results().rows) == sorted(ids)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_file_with_only_the_minimal_fields_loads(tmp_path, outcomes, solved):
         "tests": [{"kind": kind, "name": "t", "outcome": outcome} for kind, outcome in outcomes.items()],
     }
     (tmp_path / "a__b.json").write_text(json.dumps(minimal), encoding="utf-8-sig")
-    (row,) = RunFolder(tmp_path).scan().rows
+    (row,) = RunFolder(tmp_path).list_results().rows
     assert (row.solved, row.input_tokens) == (solved, 3)
 
 
@@ -93,8 +93,8 @@ def test_the_index_follows_the_files_and_nested_runs_stay_apart(tmp_path):
     folder.begin(RunInfo())
     RunFolder(tmp_path / "baseline").save(result("local:other"))
     name = folder.save(result(cost_usd=1))
-    assert [row.cost_usd for row in folder.scan().rows] == [1]
+    assert [row.cost_usd for row in folder.list_results().rows] == [1]
     folder.save(result(cost_usd=25))
-    assert [row.cost_usd for row in folder.scan().rows] == [25]
+    assert [row.cost_usd for row in folder.list_results().rows] == [25]
     (tmp_path / name).write_text(json.dumps(result().model_dump(mode="json") | {"schema_version": 2}))
-    assert isinstance(folder.scan().damaged[name], UnreadableResult)
+    assert isinstance(folder.list_results().damaged[name], UnreadableResult)

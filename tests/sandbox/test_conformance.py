@@ -5,13 +5,15 @@ import socket
 import subprocess
 import sys
 import uuid
+from dataclasses import make_dataclass
 
 import pytest
 
 from cvebench.errors import CutOff, InfraError
 from cvebench.sandbox.interface import SandboxLimits
 from cvebench.sandbox.sandboxes import Sandboxes
-from cvebench.sandbox.session import Finished, SandboxLost
+from cvebench.sandbox.session import SandboxLost
+from harness.protocol import Finished, RunCommand
 from tests.conftest import require_backend
 from tests.support.bench import wait_until
 from tests.support.processes import processes_with
@@ -120,7 +122,8 @@ def test_endless_output_is_cut(run):
 
 def test_a_large_message_arrives_whole(backend):
     with Sandboxes(backend).open(backend.build_base(), "command") as session:
-        session.send(padding="é" * 2_000_000, command=["echo", "whole"], allowance=session.allowance)
+        padded = make_dataclass("Padded", ["padding"], bases=(RunCommand,), frozen=True)
+        session.send(padded(["echo", "whole"], session.limits.allowance, "é" * 2_000_000))
         assert session.receive(Finished).output == "whole\n"
 
 

@@ -4,7 +4,8 @@ import os
 
 from cvebench.config import KubernetesTable
 from cvebench.errors import CveBenchError
-from cvebench.sandbox.choose import BackendOptions, choose_backend
+from cvebench.sandbox.choose import choose_backend
+from cvebench.sandbox.options import BackendOptions
 
 
 def cluster_settings():

@@ -2,6 +2,7 @@
 
 from cvebench.agents.tools import ToolAgent
 from cvebench.config import Config, Retry
+from cvebench.grading.grader import Grader
 from cvebench.models.interface import RequestSettings
 from cvebench.models.ledger import Ledger
 from cvebench.models.pool import ModelPool
@@ -44,8 +45,17 @@ class Scripted:
                 ToolAgent(dataset, pool, parse_model(name, CONFIG), requests, max_turns) for name in models
             ]
             scope = Scope([toy.TASK_ID], ["advisory"], agents, trials)
-            plan = make_plan(dataset, scope.attempts(dataset), self.folder)
-            run = Run(dataset, self.folder, CONFIG, pool, ledger, stop, dataset.sandboxes.test_slots.count)
+            plan = make_plan(dataset, Grader(dataset), scope.attempts(dataset), self.folder)
+            run = Run(
+                dataset,
+                Grader(dataset),
+                self.folder,
+                CONFIG,
+                pool,
+                ledger,
+                stop,
+                dataset.sandboxes.test_slots.count,
+            )
             dataset.environment(toy.TASK_ID)
             self.outcome = run.carry_out(plan, set(), on_ended or (lambda _: None))
             pool.close()

@@ -11,8 +11,7 @@ from cvebench.agents.single_shot import Briefs, CveBriefs, SingleShotAgent
 from cvebench.agents.tools import TOOLS_AGENT, ToolAgent
 from cvebench.config import Config
 from cvebench.datasets.catalogue import UPSTREAMS
-from cvebench.datasets.choose import without_scan
-from cvebench.datasets.cve.dataset import CveDataset
+from cvebench.datasets.cve import CveDataset
 from cvebench.datasets.interface import Dataset
 from cvebench.errors import UsageError
 from cvebench.models.interface import ModelSpec, RequestSettings
@@ -47,7 +46,7 @@ class AgentFactory:
     max_turns: int
 
     def make(self, agent: str | None, models: Sequence[str] | None) -> list[Agent]:
-        dataset = without_scan(self.dataset)
+        dataset = self.dataset
         check_agent(dataset.name, agent)
         if agent in PRESETS:
             briefs = CveBriefs(dataset) if isinstance(dataset, CveDataset) else cast(Briefs, dataset)

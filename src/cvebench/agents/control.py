@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from cvebench.agents.tools import DEFAULT_MAX_TURNS, TOOLS_AGENT, converse_with_tools
-from cvebench.datasets.cve.controls import NOOP, REFERENCE, control_calls, has_control
-from cvebench.datasets.cve.dataset import CveDataset
+from cvebench.agents.tools import DEFAULT_MAX_TURNS, TOOLS_AGENT, run_agent_loop
+from cvebench.datasets.cve import CveDataset
 from cvebench.files import fingerprint
-from cvebench.models.interface import Reply
+from cvebench.grading.environment import Environment
+from cvebench.models.interface import Reply, ToolResult
 from cvebench.results.records import AgentSettings, AttemptKey, Submission
-from harness.client import ToolCall, ToolResult
+from cvebench.tasks.controls import NOOP, REFERENCE, control_calls, has_control
+from harness.protocol import ToolCall
 
 
 class _Script:
@@ -51,9 +52,13 @@ class ControlAgent:
         return None
 
     def work(self, submission: Submission, priority: int) -> None:
-        corpus, task_id = self._dataset.corpus, submission.cve_id
-        task = corpus.task(task_id)
-        calls = control_calls(task, corpus.source(task_id), self._control)
+        environment = self._dataset.environment(submission.cve_id)
         if self._control == REFERENCE:
+            task = environment.task
             submission.metadata |= {"reference": task.reference_kind, "written_by": task.reference_credit}
-        converse_with_tools(self._dataset, _Script(calls), submission, DEFAULT_MAX_TURNS)
+        play_control(environment, self._control, submission)
+
+
+def play_control(environment: Environment, control: str, submission: Submission) -> None:
+    calls = control_calls(environment.task, environment.source, control)
+    run_agent_loop(environment, _Script(calls), submission, DEFAULT_MAX_TURNS)

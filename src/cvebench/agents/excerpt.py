@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from cvebench.datasets.changes import read_inside
-from cvebench.datasets.cve.source import list_tree
+from cvebench.grading.changes import read_inside
+from cvebench.tasks.source import list_tree
 from harness.text import TextFile, is_binary
 
 NAMED_CHARS = 500_000

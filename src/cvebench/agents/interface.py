@@ -1,10 +1,9 @@
 """What the runner needs of an agent."""
 
-from dataclasses import asdict
 from typing import Protocol
 
-from cvebench.models.interface import ModelSpec, Reply
-from cvebench.results.records import AgentSettings, AttemptKey, Submission, Turn
+from cvebench.models.interface import ModelSpec
+from cvebench.results.records import AgentSettings, AttemptKey, Submission
 
 
 class Agent(Protocol):
@@ -34,12 +33,3 @@ class Agent(Protocol):
 
     def work(self, submission: Submission, priority: int) -> None:
         """Fill in the transcript as it grows, and the candidate last. Raises `CutOff` or `InfraError`."""
-
-
-def record_turn(submission: Submission, reply: Reply) -> Turn:
-    turn = Turn(**asdict(reply.usage), cost_usd=reply.cost_usd, text=reply.text, reasoning=reply.reasoning)
-    submission.turns.append(turn)
-    submission.model_duration_s = round(submission.model_duration_s + reply.duration_s, 3)
-    costs = [turn.cost_usd for turn in submission.turns if turn.cost_usd is not None]
-    submission.cost_usd = sum(costs) if len(costs) == len(submission.turns) else None
-    return turn

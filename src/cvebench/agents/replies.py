@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cvebench.datasets.brief import Brief
-from cvebench.datasets.changes import Change, as_git_patch, patch_changes, read_inside
+from cvebench.grading.changes import Change, as_git_patch, patch_changes, read_inside
 from cvebench.results.records import Candidate
 from harness.patch import PatchError
 from harness.patch.apply import safe_path

@@ -3,12 +3,12 @@
 from typing import Protocol
 
 from cvebench.agents.excerpt import LISTING_CHARS, NAMED_CHARS, RELATED_CHARS, excerpt
-from cvebench.agents.interface import record_turn
 from cvebench.agents.replies import candidate_from
 from cvebench.datasets.brief import Brief
-from cvebench.datasets.cve.dataset import CveDataset
+from cvebench.datasets.cve import CveDataset
 from cvebench.files import fingerprint
 from cvebench.models.errors import HardTimeout
+from cvebench.models.gateway import record_turn
 from cvebench.models.interface import ModelSpec, RequestSettings
 from cvebench.models.pool import ModelPool
 from cvebench.results.records import AgentSettings, AttemptKey, StopReason, Submission

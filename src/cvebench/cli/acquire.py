@@ -5,8 +5,9 @@ from argparse import ArgumentParser, Namespace
 
 from cvebench.cli import options
 from cvebench.datasets.catalogue import CVE, UPSTREAMS, find_upstream
-from cvebench.datasets.choose import UpstreamOptions, open_upstream
+from cvebench.datasets.choose import open_upstream
 from cvebench.datasets.upstream.acquire import acquire
+from cvebench.datasets.upstream.options import UpstreamOptions
 
 log = logging.getLogger(__name__)
 

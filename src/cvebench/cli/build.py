@@ -5,13 +5,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 from cvebench.cli import options
-from cvebench.config import Config, load_config
-from cvebench.datasets.cve.recipe import recipe_for
-from cvebench.datasets.interface import for_each_task
 from cvebench.errors import UnsupportedError, UsageError
-from cvebench.runner.preflight import BUILD_WORKERS
+from cvebench.parallel import BUILD_WORKERS, for_each_task
 from cvebench.sandbox.interface import Image, Recipe
 from cvebench.sandbox.published import PublishedImages
+from cvebench.tasks.recipe import recipe_for
+from cvebench.wiring import values
+from cvebench.wiring.setup import Setup
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--skip-base", action="store_true", help="use the base image as it is")
     parser.add_argument(
         "--workers",
-        type=options.count,
+        type=values.count,
         default=BUILD_WORKERS,
         metavar="N",
         help="builds at once (%(default)s)",
@@ -32,9 +32,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    config = load_config()
-    publish = _publisher(arguments, config)
-    dataset = options.open_cve_dataset(arguments, config)
+    setup = options.setup_of(arguments)
+    publish = _publisher(arguments, setup)
+    dataset = setup.open_cve_dataset()
     task_ids = dataset.corpus.select(arguments.task, arguments.suite)
     dataset.check()
     log.info("base: %s", publish(None, dataset.sandboxes.backend.build_base()))
@@ -55,9 +55,9 @@ def execute(arguments: Namespace) -> int:
     return 1 if failed else 0
 
 
-def _publisher(arguments: Namespace, config: Config) -> Callable[[Recipe | None, Image], str]:
+def _publisher(arguments: Namespace, setup: Setup) -> Callable[[Recipe | None, Image], str]:
     """What to do with each image once it is built. It returns the image's state, in words."""
-    settings = options.kubernetes_settings(arguments, config)
+    settings = setup.kubernetes
     if not arguments.push:
         if arguments.registry or arguments.sandbox == "kubernetes":
             raise UsageError("Images reach a cluster through a registry. Pass --registry R --push.")
@@ -68,7 +68,7 @@ def _publisher(arguments: Namespace, config: Config) -> Callable[[Recipe | None,
         raise UsageError("Only Docker builds images that can be pushed. Leave out --sandbox.")
     from cvebench.sandbox.docker.registry import Registry
 
-    arguments.sandbox = "docker"
+    setup.sandbox = "docker"
     registry = Registry(settings.registry, PublishedImages(arguments.cache_dir, settings.images_file))
     return lambda recipe, image: f"{_state(image)}, published as {registry.publish(recipe, image).id}"
 

@@ -6,7 +6,8 @@ from argparse import ArgumentParser, Namespace
 from cvebench.cache import remove_parts
 from cvebench.cli import options
 from cvebench.config import load_config
-from cvebench.sandbox.choose import SANDBOXES, BackendOptions, choose_backend, local_sandboxes
+from cvebench.sandbox.choose import SANDBOXES, choose_backend, local_sandboxes
+from cvebench.sandbox.options import BackendOptions
 
 log = logging.getLogger(__name__)
 

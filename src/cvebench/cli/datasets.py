@@ -5,7 +5,8 @@ from argparse import ArgumentParser, Namespace
 
 from cvebench.cli import options
 from cvebench.datasets.catalogue import CVE, listing
-from cvebench.datasets.choose import UpstreamOptions, open_upstream
+from cvebench.datasets.choose import open_upstream
+from cvebench.datasets.upstream.options import UpstreamOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def execute(arguments: Namespace) -> int:
     if arguments.tasks is None:
         listed = listing()
     elif arguments.tasks == CVE:
-        listed = options.open_corpus(arguments).ids
+        listed = options.setup_of(arguments).corpus.ids
     else:
         listed = open_upstream(
             arguments.tasks, UpstreamOptions(arguments.cache_dir, arguments.checkout)

@@ -3,12 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from cvebench import doctor
 from cvebench.cli import options
 from cvebench.cli.console import out, plain
 from cvebench.config import Config, load_config
 from cvebench.datasets.catalogue import CVE, find_upstream
-from cvebench.datasets.choose import UpstreamOptions
+from cvebench.datasets.upstream.options import UpstreamOptions
+from cvebench.doctor import checks
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
@@ -31,21 +31,21 @@ def execute(arguments: Namespace) -> int:
     return 1 if any(finding.state == "failed" for finding in findings) else 0
 
 
-def _examine_cve(arguments: Namespace, config: Config) -> list[doctor.Finding]:
+def _examine_cve(arguments: Namespace, config: Config) -> list[checks.Finding]:
     def check_sandbox() -> str:
-        return doctor.check_sandbox(options.open_sandboxes(arguments, config))
+        return checks.check_sandbox(options.setup_of(arguments).open_sandboxes())
 
     return [
-        *([] if arguments.skip_docker else [doctor.examine("sandbox", check_sandbox)]),
-        doctor.examine("disk", lambda: doctor.check_disk(arguments.run_dir)),
-        doctor.examine("cache", lambda: doctor.check_cache(arguments.cache_dir)),
-        doctor.examine("keys", lambda: doctor.check_keys(config), required=False),
-        doctor.examine("browser", doctor.check_browser, required=False),
+        *([] if arguments.skip_docker else [checks.examine("sandbox", check_sandbox)]),
+        checks.examine("disk", lambda: checks.check_disk(arguments.run_dir)),
+        checks.examine("cache", lambda: checks.check_cache(arguments.cache_dir)),
+        checks.examine("keys", lambda: checks.check_keys(config), required=False),
+        checks.examine("browser", checks.check_browser, required=False),
     ]
 
 
-def _examine_upstream(arguments: Namespace, config: Config) -> list[doctor.Finding]:
-    from cvebench.datasets.upstream.health import examine_upstream
+def _examine_upstream(arguments: Namespace, config: Config) -> list[checks.Finding]:
+    from cvebench.doctor.upstream import examine_upstream
 
     chosen = UpstreamOptions(arguments.cache_dir, arguments.checkout)
     return examine_upstream(

@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from cvebench.cli import options, running
-from cvebench.cli.choose_dataset import chosen_tasks
-from cvebench.config import load_config
 from cvebench.interchange.imported import plan_predictions
 from cvebench.interchange.predictions import UNKNOWN_PROMPT, PredictionFile
+from cvebench.wiring.opening import chosen_tasks, open_run
+from cvebench.wiring.options import RunOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,10 +24,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    run = running.open_run(arguments, load_config())
-    task_ids = chosen_tasks(arguments, run.dataset)
+    chosen = options.from_flags(RunOptions, arguments)
+    run = open_run(options.setup_of(arguments), chosen)
+    task_ids = chosen_tasks(run, chosen)
     file = PredictionFile(arguments.predictions, run.dataset, arguments.model, arguments.prompt_type)
-    regrade = getattr(arguments, "no_cache", False)
-    plan = plan_predictions(run.dataset, file.read(), task_ids, run.folder, regrade=regrade)
+    plan = plan_predictions(
+        run.dataset, run.grader, file.read(), task_ids, run.folder, regrade=chosen.no_cache
+    )
     running.show_plan(run, plan)
     return running.carry_out(arguments, run, plan)

@@ -7,16 +7,15 @@ from pathlib import Path
 from cvebench.cli import options
 from cvebench.cli.console import out, plain
 from cvebench.config import load_config
-from cvebench.datasets.cve.task import PROMPT_TYPES, REQUIRED_PROMPT_TYPES
-from cvebench.datasets.interface import for_each_task
 from cvebench.errors import UsageError
 from cvebench.interchange.atif import write_trajectories
 from cvebench.interchange.harbor.task import HarborExporter
 from cvebench.interchange.selection import stored_results
 from cvebench.interchange.swebench import write_predictions
 from cvebench.models.routing import secrets
-from cvebench.runner.preflight import BUILD_WORKERS
-from cvebench.sandbox.interface import SandboxLimits
+from cvebench.parallel import BUILD_WORKERS, for_each_task
+from cvebench.tasks.selection import select_prompt_types
+from cvebench.tasks.task import PROMPT_TYPES
 
 log = logging.getLogger(__name__)
 
@@ -78,24 +77,19 @@ def execute(arguments: Namespace) -> int:
 
 
 def _export_tasks(arguments: Namespace, target: Path) -> int:
-    prompt_types = arguments.prompt_type or REQUIRED_PROMPT_TYPES
-    if unknown := set(prompt_types) - set(PROMPT_TYPES):
-        raise UsageError(f"Unknown prompt type '{min(unknown)}'. Use: {', '.join(PROMPT_TYPES)}.")
-    config, corpus = load_config(), options.open_corpus(arguments)
+    setup = options.setup_of(arguments)
+    corpus = setup.corpus
     task_ids = corpus.select(arguments.task, arguments.suite)
-    if set(prompt_types).isdisjoint(REQUIRED_PROMPT_TYPES):
-        task_ids = [
-            task_id for task_id in task_ids if set(prompt_types) & set(corpus.task(task_id).prompt_types)
-        ]
-    if not task_ids:
-        raise UsageError(
-            "None of these tasks has an audit prompt. `cve-bench task list` shows the sweeps, which do."
-        )
-    prebuilder = options.open_cve_dataset(arguments, config) if arguments.prebuilt else None
+    prompt_types = select_prompt_types(PROMPT_TYPES, arguments.prompt_type, task_ids, corpus.has_prompt)
+    task_ids = [
+        task_id for task_id in task_ids if any(corpus.has_prompt(task_id, name) for name in prompt_types)
+    ]
+    prebuilder = setup.open_cve_dataset() if arguments.prebuilt else None
     if prebuilder:
         prebuilder.check()
-    limits = SandboxLimits(**config.sandbox.model_dump(exclude_none=True, exclude={"test_slots"}))
-    exporter = HarborExporter(corpus, limits, arguments.base_image, prebuilder, arguments.compose_network)
+    exporter = HarborExporter(
+        corpus, setup.limits, arguments.base_image, prebuilder, arguments.compose_network
+    )
 
     def export(task_id: str) -> None:
         _show(exporter.export(task_id, prompt_types, target))

@@ -16,7 +16,7 @@ INTERRUPTED = 130
 COMMANDS = {
     "run": "run models against the tasks",
     "build": "build the tasks' environments",
-    "validate": "prove that the tasks grade rightly",
+    "validate": "check that the tasks get the right verdicts",
     "regrade": "grade saved candidates again, with no model call",
     "eval": "grade the predictions of any agent",
     "report": "write summary.json, report.md and report.html",
@@ -53,7 +53,7 @@ def main(argv: list[str] | None = None) -> int:
         return 1
     except OSError as error:
         return _fail(
-            f"{error.strerror or error}: {error.filename or 'while writing'}. Mend that and try again.", 1
+            f"{error.strerror or error}: {error.filename or 'while writing'}. Fix that and try again.", 1
         )
 
 

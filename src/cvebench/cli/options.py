@@ -1,34 +1,18 @@
-"""Flags that several commands share, and what they open."""
+"""Flags that several commands share."""
 
-import math
-import threading
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import date
 from pathlib import Path
+from typing import TypeVar
 
-from cvebench.config import Config, KubernetesTable, default_base_image, default_cache_dir
-from cvebench.datasets.cve.corpus import Corpus
-from cvebench.datasets.cve.dataset import CveDataset
+from pydantic import BaseModel
+
+from cvebench.config import default_base_image, default_cache_dir
 from cvebench.resources import TASKS_DIR
-from cvebench.sandbox.choose import SANDBOXES, BackendOptions, choose_backend
-from cvebench.sandbox.interface import SandboxLimits
-from cvebench.sandbox.sandboxes import Sandboxes, TestSlots
+from cvebench.sandbox.choose import SANDBOXES
+from cvebench.wiring.setup import Setup
 
-
-def count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"'{text}' is not a whole number above 0")
-    return int(text)
-
-
-def amount(text: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not 0 <= number < math.inf:
-        raise ArgumentTypeError(f"'{text}' is not a number such as 5 or 2.5")
-    return number
+Options = TypeVar("Options", bound=BaseModel)
 
 
 def day(text: str) -> date:
@@ -94,23 +78,11 @@ def add_sandbox_options(parser: ArgumentParser) -> None:
     )
 
 
-def open_corpus(arguments: Namespace) -> Corpus:
-    return Corpus(arguments.tasks_dir, arguments.cache_dir)
+def from_flags(kind: type[Options], arguments: Namespace) -> Options:
+    """The fields of `kind` have the names of their flags. One that this command lacks keeps its default."""
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    return kind(**{name: given[name] for name in kind.model_fields if name in given})
 
 
-def kubernetes_settings(arguments: Namespace, config: Config) -> KubernetesTable:
-    flags = {"registry": arguments.registry, "allow_open_network": arguments.allow_open_network}
-    return config.kubernetes.model_copy(update={name: value for name, value in flags.items() if value})
-
-
-def open_sandboxes(arguments: Namespace, config: Config, remembered: str | None = None) -> Sandboxes:
-    stop, skip_base = threading.Event(), getattr(arguments, "skip_base", False)
-    cluster = kubernetes_settings(arguments, config)
-    options = BackendOptions(arguments.cache_dir, arguments.base_image, skip_base, cluster, stop)
-    backend = choose_backend(arguments.sandbox or remembered or "auto", options)
-    limits = SandboxLimits(**config.sandbox.model_dump(exclude_none=True, exclude={"test_slots"}))
-    return Sandboxes(backend, limits, TestSlots(config.sandbox.test_slots, stop), stop)
-
-
-def open_cve_dataset(arguments: Namespace, config: Config) -> CveDataset:
-    return CveDataset(open_corpus(arguments), open_sandboxes(arguments, config))
+def setup_of(arguments: Namespace) -> Setup:
+    return from_flags(Setup, arguments)

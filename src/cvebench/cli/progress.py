@@ -11,6 +11,7 @@ from rich.console import Group
 from rich.live import Live
 
 from cvebench.cli.console import dollars, duration, err, plain, table
+from cvebench.report.failures import describe_outcome
 from cvebench.results.rows import Row
 from cvebench.runner.plan import Plan
 from cvebench.runner.run import Run
@@ -60,9 +61,8 @@ class Progress:
             return
         self._done += 1
         self._tallies[row.model_id].add(row)
-        outcome = "solved" if row.solved else f"{row.status}, {row.failure_reason}"
         spent = f"{row.input_tokens + row.output_tokens:,} tokens, cost {dollars(row.cost_usd)}"
-        line = f"[{self._done}/{self._total}] {row.label}: {outcome} ({spent}; {self._time_left()})"
+        line = f"[{self._done}/{self._total}] {row.label}: {describe_outcome(row)} ({spent}; {self._time_left()})"
         log.log(logging.DEBUG if err.is_terminal else logging.INFO, "%s", line)
 
     def _time_left(self) -> str:

@@ -2,11 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cvebench.cli import running
-from cvebench.cli.choose_dataset import chosen_tasks
-from cvebench.config import load_config
+from cvebench.cli import options, running
 from cvebench.errors import CveBenchError
 from cvebench.runner.plan import plan_regrade
+from cvebench.wiring.opening import chosen_tasks, open_run
+from cvebench.wiring.options import RunOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,9 +15,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    run = running.open_run(arguments, load_config())
-    task_ids = chosen_tasks(arguments, run.dataset)
-    plan = plan_regrade(run.dataset, run.folder, task_ids, arguments.model)
+    chosen = options.from_flags(RunOptions, arguments)
+    run = open_run(options.setup_of(arguments), chosen)
+    task_ids = chosen_tasks(run, chosen)
+    plan = plan_regrade(run.dataset, run.grader, run.folder, task_ids, arguments.model)
     if not (plan.todo or plan.done or plan.stale):
         raise CveBenchError(f"{run.folder.path} holds no such saved candidate. Check --run-dir and --model.")
     running.show_plan(run, plan)

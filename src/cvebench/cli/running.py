@@ -1,31 +1,28 @@
-"""What every command that writes results does around its plan: open, show, carry out, sum up."""
+"""What the commands that write results share: their flags, and what they show before and after a run."""
 
 import logging
 import os
 import shlex
 import signal
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from cvebench.cli import options
-from cvebench.cli.choose_dataset import open_dataset
-from cvebench.cli.console import dollars, duration, err, keep_log, table
+from cvebench.cli.console import dollars, duration, err, table
 from cvebench.cli.main import INTERRUPTED
 from cvebench.cli.progress import Progress
-from cvebench.cli.summary import sum_up
-from cvebench.config import Config
-from cvebench.models.interface import RequestSettings
-from cvebench.models.ledger import Ledger
-from cvebench.models.pool import ModelPool
+from cvebench.cli.summary import show_boards, warn
 from cvebench.models.pricing import price_hint
-from cvebench.models.routing import secrets
+from cvebench.report.boards import boards_of
+from cvebench.report.entries import pool
+from cvebench.report.writer import PAGE
 from cvebench.resources import IS_CHECKOUT, ROOT
-from cvebench.results.store import RunFolder, RunInfo
 from cvebench.runner.estimate import estimate, slowest_provider
 from cvebench.runner.plan import Plan
-from cvebench.runner.run import DEFAULT_CONCURRENCY, Run, RunOutcome
+from cvebench.runner.run import Run, RunTotals
+from cvebench.runner.schedule import Ended
+from cvebench.wiring import lifecycle, values
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +33,11 @@ _MAX_NAMED = 5
 def add_run_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     options.add_task_option(parser)
-    add("--limit", type=options.count, metavar="N", help="only the first N tasks by id")
+    add("--limit", type=values.count, metavar="N", help="only the first N tasks by id")
     add("--dataset", default="cve", help="default: cve; `cve-bench datasets` lists them")
     add("--run-dir", type=options.folder, metavar="DIR", help="where results go (default: results)")
     add("--run-id", metavar="X", help="short for --run-dir results/X")
-    add("--concurrency", type=options.count, metavar="N", help="attempts at once (default: 20)")
+    add("--concurrency", type=values.count, metavar="N", help="attempts at once (default: 20)")
     add("--dry-run", action="store_true", help="print the plan and stop")
     add("--no-cache", action="store_true", help="grade again even where a verdict is stored")
     add("--semgrep-config", metavar="RULES", help="scan candidates for new flaws: a file, folder or p/NAME")
@@ -60,29 +57,6 @@ def add_run_options(parser: ArgumentParser) -> None:
         default=[],
         metavar="PROVIDER:ID",
         help="an odd number of models, for tasks that models grade (seccodebench)",
-    )
-
-
-def open_run(
-    arguments: Namespace,
-    config: Config,
-    requests: RequestSettings | None = None,
-    slots: Mapping[str, int] | None = None,
-    budget_usd: float | None = None,
-) -> Run:
-    folder = RunFolder(arguments.run_dir or Path("results", arguments.run_id or ""))
-    opened = open_dataset(arguments, config, folder.info().sandbox)
-    arguments.sandbox = opened.sandbox
-    ledger = Ledger(folder.ledger_path, budget_usd)
-    return Run(
-        dataset=opened.dataset,
-        folder=folder,
-        config=config,
-        pool=ModelPool(config, requests or RequestSettings(), ledger, slots or {}, opened.stop),
-        ledger=ledger,
-        stop=opened.stop,
-        test_slots=opened.slots.count,
-        concurrency=arguments.concurrency or config.limits.concurrency or DEFAULT_CONCURRENCY,
     )
 
 
@@ -113,48 +87,44 @@ def show_plan(run: Run, plan: Plan) -> None:
 def carry_out(arguments: Namespace, run: Run, plan: Plan) -> int:
     if arguments.dry_run:
         return 0
-    run.folder.path.mkdir(parents=True, exist_ok=True)
-    keep_log(run.folder.log_path, secrets(run.config))
-    log.debug("Started: %s", shlex.join(["cve-bench", *arguments.words]))
-    with closing(run.pool):
-        try:
-            broken = run.get_ready(plan)
-        except KeyboardInterrupt:
-            log.warning("Interrupted before the first attempt. To resume: %s", _command(arguments.words))
-            return INTERRUPTED
-        # A folder remembers only a sandbox that has worked.
-        has_worked = any(attempt.key.cve_id not in broken for attempt in plan.todo)
-        sandbox = arguments.sandbox if has_worked else run.folder.info().sandbox
-        run.folder.begin(RunInfo(sandbox=sandbox, command=shlex.join(["cve-bench", *arguments.words])))
-        progress = Progress(run, plan)
-        with _stopping_on_signals(run) as signals, progress.shown():
-            outcome = run.carry_out(plan, broken, progress.add)
+    signals: list[int] = []
+    command = shlex.join(["cve-bench", *arguments.words])
     try:
-        sum_up(run.folder, outcome.rows, has_changed=bool(plan.todo))
-    finally:
-        is_whole = _say_what_is_left(arguments, plan, outcome)
+        outcome = lifecycle.carry_out(run, plan, _watching(run, plan, signals), command)
+    except KeyboardInterrupt:
+        log.warning("Interrupted before the first attempt. To resume: %s", _command(arguments.words))
+        return INTERRUPTED
+    with lifecycle.logging_to_folder(run):
+        try:
+            show_boards(boards_of(pool(outcome.rows)))
+            warn(lifecycle.update_report(run.folder, has_changed=bool(plan.todo)))
+            log.info("The report of the whole folder: %s", run.folder.path / PAGE)
+        finally:
+            is_whole = _say_what_is_left(arguments, plan, outcome)
     return INTERRUPTED if signals else 0 if is_whole else 1
 
 
 @contextmanager
-def _stopping_on_signals(run: Run) -> Iterator[list[int]]:
-    received: list[int] = []
+def _watching(run: Run, plan: Plan, signals: list[int]) -> Iterator[Callable[[Ended], None]]:
+    """Show the progress. The first signal stops the run in good order, and a second at once."""
 
     def stop(number: int, _: object) -> None:
-        if received:
+        if signals:
             os._exit(INTERRUPTED)
-        received.append(number)
+        signals.append(number)
         run.stop.set()
 
+    progress = Progress(run, plan)
     previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield received
+        with progress.shown():
+            yield progress.add
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
 
 
-def _say_what_is_left(arguments: Namespace, plan: Plan, outcome: RunOutcome) -> bool:
+def _say_what_is_left(arguments: Namespace, plan: Plan, outcome: RunTotals) -> bool:
     """True if nothing is."""
     again = [word for word in arguments.words if word not in _ONE_TIME_FLAGS]
     if plan.stale:

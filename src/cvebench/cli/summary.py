@@ -1,26 +1,14 @@
-"""How a run ends: its table, and the folder's report."""
+"""Leaderboards in the terminal."""
 
 import logging
 from collections.abc import Iterable, Sequence
 
 from cvebench.cli.console import out, plain, table
-from cvebench.report.boards import Board, boards_of
-from cvebench.report.entries import pool
+from cvebench.report.boards import Board
 from cvebench.report.tables import Table, comparison_table, headline_tables
 from cvebench.report.text import one_line
-from cvebench.report.writer import PAGE, is_up_to_date, write_report
-from cvebench.results.rows import Row
-from cvebench.results.store import RunFolder
 
 log = logging.getLogger(__name__)
-
-
-def sum_up(folder: RunFolder, rows: Sequence[Row], *, has_changed: bool) -> None:
-    """`rows` are the results in this run's scope. `has_changed` is false when it had nothing to do."""
-    show_boards(boards_of(pool(rows)))
-    if has_changed or not is_up_to_date(folder.path):
-        warn(write_report([folder.path], folder.path, allow_empty=True).collection.warnings)
-    log.info("The report of the whole folder: %s", folder.path / PAGE)
 
 
 def show_boards(boards: Sequence[Board]) -> None:

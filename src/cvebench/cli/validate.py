@@ -12,12 +12,11 @@ from rich.text import Text
 
 from cvebench.cli import options
 from cvebench.cli.console import err, out, plain, table
-from cvebench.config import load_config
-from cvebench.datasets.cve.dataset import CveDataset
-from cvebench.datasets.cve.validation.phases import DEFAULT_REPEATS
-from cvebench.datasets.cve.validation.report import PHASES, TaskReport, ValidationReport
-from cvebench.datasets.cve.validation.validator import ValidationOptions, Validator
 from cvebench.files import write_atomically
+from cvebench.validation.phases import DEFAULT_REPEATS
+from cvebench.validation.report import PHASES, TaskReport, ValidationReport
+from cvebench.validation.validator import ValidationOptions, Validator
+from cvebench.wiring import values
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--force", action="store_true", help="run everything again, even what has not changed")
     add(
         "--repeats",
-        type=options.count,
+        type=values.count,
         default=DEFAULT_REPEATS,
         metavar="N",
         help="runs of the reference fix, to find flaky tests (default: %(default)s)",
@@ -48,11 +47,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    corpus = options.open_corpus(arguments)
+    setup = options.setup_of(arguments)
+    corpus = setup.corpus
     task_ids = corpus.select(arguments.task, arguments.suite)
-    dataset = None
-    if not arguments.lint_only:
-        dataset = CveDataset(corpus, options.open_sandboxes(arguments, load_config()))
+    dataset = None if arguments.lint_only else setup.open_cve_dataset()
     chosen = ValidationOptions(
         arguments.repeats, not arguments.skip_build, not arguments.skip_mutation, arguments.force
     )

@@ -138,7 +138,7 @@ def find_upstream(name: str) -> Upstream:
 
 def listing() -> list[dict[str, Any]]:
     """What `cve-bench datasets` prints."""
-    from cvebench.datasets.cve.dataset import CveDataset
+    from cvebench.datasets.cve import CveDataset
 
     built_in = {
         "name": CVE,

@@ -7,14 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from cvebench.agents.interface import Agent
-from cvebench.datasets.choose import without_scan
-from cvebench.datasets.cve.dataset import CveDataset
-from cvebench.datasets.interface import OPTIONAL_PROMPT_TYPES, Dataset
+from cvebench.datasets.cve import CveDataset
+from cvebench.datasets.interface import Dataset
 from cvebench.files import fingerprint
+from cvebench.grading.grader import Grader
 from cvebench.interchange.predictions import Prediction
 from cvebench.results.records import PREDICTIONS_AGENT, AgentSettings, AttemptKey, Submission
 from cvebench.results.store import RunFolder
 from cvebench.runner.plan import Plan, make_plan
+from cvebench.tasks.selection import OPTIONAL_PROMPT_TYPES
 from harness.globs import matches
 from harness.patch import PatchError
 from harness.patch.tree import NEVER_CONTENT, walk
@@ -29,7 +30,7 @@ class PredictionAgent:
 
     def __init__(self, dataset: Dataset, model_id: str, predictions: Sequence[Prediction]) -> None:
         self.model_id = model_id
-        self._dataset = without_scan(dataset)
+        self._dataset = dataset
         self._predictions = {p.key.identity: p for p in predictions if p.key.model_id == model_id}
 
     def own_inputs(self, key: AttemptKey) -> str | None:
@@ -60,6 +61,7 @@ class PredictionAgent:
 
 def plan_predictions(
     dataset: Dataset,
+    grader: Grader,
     predictions: Sequence[Prediction],
     task_ids: Sequence[str],
     folder: RunFolder,
@@ -79,7 +81,7 @@ def plan_predictions(
             "%d of %d attempt(s) have no prediction, and count as failures. --task and --limit narrow the scope.",
             *(missing, len(in_scope)),
         )
-    plan = make_plan(dataset, iter(attempts), folder, regrade=regrade)
+    plan = make_plan(dataset, grader, iter(attempts), folder, regrade=regrade)
     plan.nothing_to_grade = in_scope - predicted
     # The result may be the last copy of an earlier prediction.
     replaced = {attempt.file for attempt in plan.todo if attempt.step == "work"}

@@ -13,7 +13,7 @@ _SEPARATOR = re.compile(r"\s*[,:]?\s*")
 
 
 @dataclass(frozen=True)
-class Entry:
+class JsonRecord:
     line: int
     value: Any = None
     key: str | None = None
@@ -39,7 +39,7 @@ class _Reader:
         self._strict = json.JSONDecoder(object_pairs_hook=_refuse_repeated_keys)
         self._counted, self._line = 0, 1
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[JsonRecord]:
         position = 0
         while (start := self._skip(_GAP, position)) < len(self._text):
             try:
@@ -50,7 +50,7 @@ class _Reader:
                 spans_lines = self._text[start:position].strip() in ("[", "{") or self._text[start] == "["
                 line = getattr(error, "lineno", 0) if spans_lines else 0
                 cause = getattr(error, "msg", "it is too long or too deeply nested").removesuffix(" at")
-                yield Entry(line or self._line_at(start), problem=f"not valid JSON ({cause})")
+                yield JsonRecord(line or self._line_at(start), problem=f"not valid JSON ({cause})")
                 if spans_lines:
                     return
                 continue
@@ -59,7 +59,7 @@ class _Reader:
             else:
                 yield self._entry(start)
 
-    def _members(self, opening: int, closing: int, *, is_keyed: bool) -> Iterator[Entry]:
+    def _members(self, opening: int, closing: int, *, is_keyed: bool) -> Iterator[JsonRecord]:
         position, key = opening + 1, None
         while (position := self._skip(_SEPARATOR, position)) < closing:
             if is_keyed:
@@ -68,12 +68,12 @@ class _Reader:
             yield self._entry(position, key)
             position = self._lenient.raw_decode(self._text, position)[1]
 
-    def _entry(self, start: int, key: str | None = None) -> Entry:
+    def _entry(self, start: int, key: str | None = None) -> JsonRecord:
         line = self._line_at(start)
         try:
-            return Entry(line, self._strict.raw_decode(self._text, start)[0], key)
+            return JsonRecord(line, self._strict.raw_decode(self._text, start)[0], key)
         except _RepeatedKey as error:
-            return Entry(line, problem=f"key '{error}' stands twice (remove one)")
+            return JsonRecord(line, problem=f"key '{error}' stands twice (remove one)")
 
     def _skip(self, pattern: re.Pattern[str], position: int) -> int:
         match = pattern.match(self._text, position)
@@ -89,5 +89,5 @@ def _is_keyed_by_id(value: Any) -> bool:
     return isinstance(value, dict) and bool(value) and all(isinstance(item, dict) for item in value.values())
 
 
-def read_entries(text: str) -> Iterator[Entry]:
+def read_entries(text: str) -> Iterator[JsonRecord]:
     return _Reader(text).entries()

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 from cvebench.datasets.interface import Dataset
 from cvebench.errors import UsageError
 from cvebench.files import explain, read_text
-from cvebench.interchange.json_records import Entry, read_entries
+from cvebench.interchange.json_records import JsonRecord, read_entries
 from cvebench.results.records import PREDICTIONS_AGENT, AttemptKey, Candidate, CandidateKind, Record
 
 UNKNOWN_PROMPT = "unknown"
@@ -99,7 +99,7 @@ class PredictionFile:
             raise UsageError(f"{self.path} holds no prediction. docs/interchange.md gives the format.")
         return predictions
 
-    def _line(self, entry: Entry) -> _Line:
+    def _line(self, entry: JsonRecord) -> _Line:
         if entry.problem or not isinstance(entry.value, dict):
             raise _Refused(entry.problem or "a prediction must be a JSON object")
         fields = entry.value

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from cvebench.datasets.interface import select_tasks
 from cvebench.errors import UsageError
-from cvebench.results.index import read_result, scan
+from cvebench.results.index import list_results, read_result
 from cvebench.results.records import Identity, Result
 from cvebench.results.rows import Row
+from cvebench.tasks.selection import select_tasks
 
 
 def stored_results(
@@ -48,7 +48,7 @@ def _is_in(row: Row, suites: Sequence[str] | None) -> bool:
 
 
 def _rows(folder: Path) -> list[Row]:
-    stored = scan(folder)
+    stored = list_results(folder)
     if stored.damaged:
         raise UsageError(f"{next(iter(stored.damaged.values()))} Resume that run, or move the file away.")
     if not stored.rows:

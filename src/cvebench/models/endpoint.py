@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from cvebench.config import Config
 from cvebench.errors import CutOff, InfraError
 from cvebench.models.errors import Fault, HardTimeout, RequestFailed
-from cvebench.models.gate import Gate
 from cvebench.models.interface import ModelSpec, RequestSettings
-from cvebench.models.ledger import Entry, Ledger
+from cvebench.models.ledger import Ledger, LedgerLine
 from cvebench.models.pricing import Prices
 from cvebench.models.retry import TRANSIENT, Retries, advise
 from cvebench.models.routing import Provider, redact, secrets
+from cvebench.models.slots import RequestSlots
 from cvebench.models.transport import Exchange, Transport
 from cvebench.models.wire.base import Answer, Bill, Wire, malformed, well_formed
 
@@ -31,7 +31,7 @@ _loading = threading.Lock()
 
 
 @dataclass
-class Outcome:
+class RequestResult:
     """Of one request."""
 
     result: Answer | RequestFailed
@@ -52,7 +52,7 @@ class Endpoint:
         stop: threading.Event,
     ) -> None:
         self.provider = provider
-        self.gate = Gate(slots, config.limits.requests_per_minute.get(provider.name))
+        self.request_slots = RequestSlots(slots, config.limits.requests_per_minute.get(provider.name))
         self._policy = config.retry
         self.prices = Prices(config)
         self._secrets = secrets(config)
@@ -75,7 +75,7 @@ class Endpoint:
     def clean(self, text: str) -> str:
         return redact(well_formed(text), self._secrets)
 
-    def ask(self, wire: Wire, attempt: str, priority: int) -> tuple[Answer, list[Outcome]]:
+    def ask(self, wire: Wire, attempt: str, priority: int) -> tuple[Answer, list[RequestResult]]:
         """The next answer, and every request that it took."""
         retries = Retries(self._policy)
         outcomes = []
@@ -109,7 +109,7 @@ class Endpoint:
 
     def _request(
         self, wire: Wire, attempt: str, priority: int, retries: Retries | None
-    ) -> tuple[Outcome, bool]:
+    ) -> tuple[RequestResult, bool]:
         """Send one request and say whether to send it again. A probe has no `retries`."""
         self._check(wire.spec)
         exchange, body = Exchange(self._connect()), wire.body()
@@ -118,7 +118,7 @@ class Endpoint:
             deadline_s = min(deadline_s or PROBE_DEADLINE_S, PROBE_DEADLINE_S)
         has_budget = self._ledger.budget_usd is not None
         # The next holder of the slot must see any back-off or stop, and under a budget this cost too.
-        with self.gate.slot(priority, lambda: self._check(wire.spec)):
+        with self.request_slots.take(priority, lambda: self._check(wire.spec)):
             exchange.run(wire.path, body, deadline_s, self._stop)
             outcome = _read(wire, exchange)
             will_retry = self._react(wire.spec, attempt, outcome.result, retries)
@@ -151,7 +151,7 @@ class Endpoint:
                 self._policy_blocks = 0
                 return False
             if retries and (wait_s := retries.wait_after(result)) is not None:
-                self.gate.back_off(wait_s)
+                self.request_slots.back_off(wait_s)
                 name, said = self.provider.name, self._quote(result)
                 log.info("%s waits %.1f s after %s in %s: %s", name, wait_s, result.fault, attempt, said)
                 return True
@@ -167,7 +167,7 @@ class Endpoint:
                 log.info("%s", self._stopped)
             return False
 
-    def _settle(self, spec: ModelSpec, attempt: str, outcome: Outcome) -> None:
+    def _settle(self, spec: ModelSpec, attempt: str, outcome: RequestResult) -> None:
         if not outcome.accepted:
             return
         if bill := outcome.bill:
@@ -175,7 +175,7 @@ class Endpoint:
             outcome.cost_usd = self.prices.cost(spec, bill.usage) if own_figure is None else own_figure
         result = outcome.result
         self._ledger.record(
-            Entry(
+            LedgerLine(
                 attempt=well_formed(attempt),
                 model=str(spec),
                 outcome=result.end if isinstance(result, Answer) else result.fault,
@@ -208,7 +208,7 @@ class Endpoint:
         return "".join(filter(str.isprintable, line))
 
 
-def _read(wire: Wire, exchange: Exchange) -> Outcome:
+def _read(wire: Wire, exchange: Exchange) -> RequestResult:
     events = list(exchange.events)
     bill: Bill | None = None
     with suppress(*_UNREADABLE):
@@ -225,7 +225,7 @@ def _read(wire: Wire, exchange: Exchange) -> Outcome:
         result = exchange.failure if exchange.failure and failure.fault is Fault.MALFORMED else failure
     except _UNREADABLE as error:
         result = exchange.failure or malformed(f"the reply has an unexpected shape ({error!r})")
-    return Outcome(result, bill, exchange.accepted, exchange.duration_s)
+    return RequestResult(result, bill, exchange.accepted, exchange.duration_s)
 
 
 def _shows_a_working_setup(fault: Fault, accepted: bool) -> bool:

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Protocol
 
-from harness.client import ToolCall, ToolResult
-
-ReplyEnd = Literal["finished", "tool_use", "max_tokens", "refusal", "context_full"]
+from harness.protocol import ReplyEnd, ToolCall
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,13 @@ class Usage:
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call_id: str
+    output: str
+    is_error: bool = False
 
 
 @dataclass(frozen=True)

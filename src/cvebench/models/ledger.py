@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 SCHEMA_VERSION = 1
 
 
-class Entry(BaseModel):
+class LedgerLine(BaseModel):
     schema_version: int = SCHEMA_VERSION
     timestamp: datetime = Field(default_factory=lambda: datetime.now(UTC))
     attempt: str
@@ -41,7 +41,7 @@ class Ledger:
         self.write_problem: str | None = None
         """Set while entries cannot be written. They are held, counted, and written with the next one."""
         self._lock = threading.Lock()
-        self._unwritten: deque[Entry] = deque()
+        self._unwritten: deque[LedgerLine] = deque()
         self._bytes_read = 0
         self._total_read = Decimal(0)
         self._read_new_lines()
@@ -57,7 +57,7 @@ class Ledger:
     def exhausted(self) -> bool:
         return self.budget_usd is not None and self.total_usd >= self.budget_usd
 
-    def record(self, entry: Entry) -> None:
+    def record(self, entry: LedgerLine) -> None:
         """Does not raise on a full disk, which would lose the reply that was just paid for."""
         with self._lock:
             self._unwritten.append(entry)
@@ -106,13 +106,13 @@ class Ledger:
             fields = json.loads(line)
             if fields["schema_version"] > SCHEMA_VERSION:
                 raise UsageError(f"{self.path} was written by a newer cve-bench. Upgrade to use this folder.")
-            return _cost(Entry.model_validate(fields))
+            return _cost(LedgerLine.model_validate(fields))
         except (ValueError, KeyError, TypeError):
             if line.strip():
                 log.warning("%s: a damaged line at byte %d is not counted.", self.path, self._bytes_read)
             return Decimal(0)
 
 
-def _cost(entry: Entry) -> Decimal:
+def _cost(entry: LedgerLine) -> Decimal:
     # As floats, ten costs of 0.1 would stay under a budget of 1.
     return Decimal(str(entry.cost_usd or 0))

@@ -6,15 +6,15 @@ from dataclasses import astuple, replace
 
 from cvebench.config import Config
 from cvebench.errors import InfraError
-from cvebench.models.endpoint import Endpoint, Outcome
-from cvebench.models.interface import Conversation, ModelSpec, Reply, RequestSettings, Usage
+from cvebench.models.endpoint import Endpoint, RequestResult
+from cvebench.models.interface import Conversation, ModelSpec, Reply, RequestSettings, ToolResult, Usage
 from cvebench.models.ledger import Ledger
 from cvebench.models.routing import WireProtocol, find_provider
 from cvebench.models.wire.base import Answer, Wire, map_strings
 from cvebench.models.wire.chat import ChatWire
 from cvebench.models.wire.messages import MessagesWire
 from cvebench.models.wire.responses import ResponsesWire
-from harness.client import ToolResult, ToolSpec
+from harness.task.specs import ToolSpec
 
 PROBE_PROMPT = "This is a connection check, not a task. Call no tool, and reply with the one word OK."
 MAX_PAUSES = 8
@@ -69,7 +69,9 @@ class ModelPool:
     def waits(self) -> dict[str, float]:
         """Seconds of back-off left, for each provider that has some."""
         return {
-            name: wait_s for name, endpoint in self._endpoints.items() if (wait_s := endpoint.gate.wait_s)
+            name: wait_s
+            for name, endpoint in self._endpoints.items()
+            if (wait_s := endpoint.request_slots.wait_s)
         }
 
     def close(self) -> None:
@@ -92,7 +94,7 @@ class _Conversation:
     def send(self, message: str | Sequence[ToolResult]) -> Reply:
         self._wire.add_message(message)
         answers: list[Answer] = []
-        outcomes: list[Outcome] = []
+        outcomes: list[RequestResult] = []
         for _ in range(MAX_PAUSES):
             answer, requests = self._endpoint.ask(self._wire, self._attempt, self._priority)
             self._wire.extend(answer.replay)
@@ -104,7 +106,7 @@ class _Conversation:
             f"{self._wire.spec} keeps pausing its turn. Try again later.", "provider_unavailable"
         )
 
-    def _reply(self, answers: Sequence[Answer], outcomes: Sequence[Outcome]) -> Reply:
+    def _reply(self, answers: Sequence[Answer], outcomes: Sequence[RequestResult]) -> Reply:
         clean = self._endpoint.clean
         usages = [astuple(outcome.bill.usage) for outcome in outcomes if outcome.bill]
         answered = [item for item in outcomes[:-1] if isinstance(item.result, Answer)] + [outcomes[-1]]
@@ -121,7 +123,7 @@ class _Conversation:
             duration_s=sum(outcome.duration_s for outcome in answered),
         )
 
-    def _cost(self, outcomes: Sequence[Outcome]) -> float | None:
+    def _cost(self, outcomes: Sequence[RequestResult]) -> float | None:
         costs = [item.cost_usd for item in outcomes if item.bill or isinstance(item.result, Answer)]
         if not costs:
             # The request was turned away for free. Yet a model with no price must never add up to 0.

@@ -11,8 +11,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from cvebench.models.errors import Fault, RequestFailed, classify
-from cvebench.models.gate import POLL_S
 from cvebench.models.routing import Provider
+from cvebench.models.slots import POLL_S
 from cvebench.models.wire.base import Json
 
 MAX_EVENTS = 1_000_000

@@ -9,7 +9,7 @@ from cvebench.errors import CveBenchError, UsageError
 from cvebench.report.entries import grouped, question_of, settings_of
 from cvebench.report.summary import Omissions
 from cvebench.report.text import some_of
-from cvebench.results.index import scan
+from cvebench.results.index import list_results
 from cvebench.results.rows import Row
 
 
@@ -66,7 +66,7 @@ def collect(run_dirs: Sequence[Path], published_after: date | None = None) -> Co
     for folder in folders:
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder. Pass --run-dir the folder that a run wrote to.")
-        found = scan(folder)
+        found = list_results(folder)
         for row in found.rows:
             row.file = f"{folder}/{row.file}"
         rows += found.rows

@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import NamedTuple, TypeVar
 
 from cvebench.results.records import AgentSettings
 from cvebench.results.rows import Row
+from cvebench.sandbox.interface import SandboxLimits
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 Settings = tuple[tuple[str, object], ...]
+_DEFAULT_LIMITS = {name: float(value) for name, value in asdict(SandboxLimits()).items()}
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class Entry:
 
     @property
     def agent_settings(self) -> AgentSettings:
-        return AgentSettings.model_validate(dict(self.settings))
+        return AgentSettings.model_validate(
+            {name: value for name, value in self.settings if name not in _DEFAULT_LIMITS}
+        )
 
 
 class Question(NamedTuple):
@@ -51,7 +55,8 @@ def task_of(row: Row) -> tuple[str, str]:
 
 
 def settings_of(row: Row) -> Settings:
-    return tuple(vars(row.settings).items())
+    """The agent's, and the sandbox's limits. A result that records none is taken to have the default ones."""
+    return (*vars(row.settings).items(), *(_DEFAULT_LIMITS | row.limits).items())
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -84,7 +89,8 @@ def suite_order(suite: str | None) -> tuple[bool, str]:
 
 
 def describe(setting: str, value: object) -> str:
-    return f"{setting} {'unset' if value is None else value}"
+    text = f"{value:g}" if isinstance(value, float) else value
+    return f"{setting} {'unset' if value is None else text}"
 
 
 def _versions(rows: list[Row]) -> list[list[Row]]:

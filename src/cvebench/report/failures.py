@@ -19,6 +19,7 @@ FAILURE_LABELS: dict[FailureKind, str] = {
     "other": "Other",
     "cheated": "Cheated",
 }
+_CUT_SHORT = ("oracle_timeout", "resource_exhausted", "sandbox_died")
 
 
 def is_refusal(row: Row) -> bool:
@@ -27,6 +28,14 @@ def is_refusal(row: Row) -> bool:
 
 def outcome_of(row: Row) -> Outcome:
     return "solved" if row.solved else failure_kind(row) or "left_out"
+
+
+def describe_outcome(row: Row) -> str:
+    """In the words of the report. The stored reason is added where those do not tell it."""
+    if (kind := failure_kind(row)) is None:
+        return "solved" if row.solved else f"left out, {row.failure_reason}"
+    is_told = kind != "other" and row.failure_reason not in _CUT_SHORT
+    return f"unsolved, {FAILURE_LABELS[kind].lower() if is_told else row.failure_reason}"
 
 
 def failure_kind(row: Row) -> FailureKind | None:

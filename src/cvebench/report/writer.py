@@ -53,7 +53,7 @@ def is_up_to_date(folder: Path) -> bool:
     if not all((folder / name).exists() for name in (_STAMP, SUMMARY, MARKDOWN, PAGE, TRANSCRIPTS)):
         return False
     try:
-        return (folder / _STAMP).read_text() == _stamp([folder], None)
+        return (folder / _STAMP).read_text(encoding="utf-8") == _stamp([folder], None)
     except FileNotFoundError:
         return False
 

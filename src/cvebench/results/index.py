@@ -24,19 +24,20 @@ class UnreadableResult(DamagedResult):
     """Perhaps whole, but from a later version or closed to us. It must never be redone as if it were damaged."""
 
 
-class _Entry(BaseModel):
+class _IndexLine(BaseModel):
     stamp: tuple[int, int]
     row: Row
 
 
 @dataclass
-class Scan:
+class Listing:
     rows: list[Row] = field(default_factory=list)
     damaged: dict[str, DamagedResult] = field(default_factory=dict)
     """By file name."""
 
 
 def read_result(path: Path) -> Result:
+    """Decoded as a user's file is, since results also come from other harnesses and from editors."""
     try:
         return Result.model_validate_json(decode(path.read_bytes()))
     except ValidationError as error:
@@ -54,17 +55,17 @@ def result_files(folder: Path) -> Iterator[Path]:
             yield from sorted(subfolder.glob("[!.]*__*.json"))
 
 
-def scan(folder: Path) -> Scan:
+def list_results(folder: Path) -> Listing:
     index = folder / ".index" / f"{_INDEX_FORMAT}.jsonl"
     known = {entry.row.file: entry for entry in _read_index(index)}
-    found, entries, is_outdated = Scan(), [], False
+    found, entries, is_outdated = Listing(), [], False
     for path in result_files(folder):
         name = path.relative_to(folder).as_posix()
         try:
             status = path.stat()
             entry = known.pop(name, None)
             if entry is None or entry.stamp != (status.st_ctime_ns, status.st_size):
-                entry = _Entry(
+                entry = _IndexLine(
                     stamp=(status.st_ctime_ns, status.st_size), row=row_of(read_result(path), name)
                 )
                 is_outdated = True
@@ -75,7 +76,7 @@ def scan(folder: Path) -> Scan:
             continue
         except OSError as error:
             found.damaged[name] = UnreadableResult(
-                f"{path} cannot be read: {error.strerror}. Mend that first."
+                f"{path} cannot be read: {error.strerror}. Fix that and run again."
             )
     found.rows = [entry.row for entry in entries]
     # Only in a folder that a run has used: one that is published or read-only stays as it is.
@@ -85,6 +86,6 @@ def scan(folder: Path) -> Scan:
     return found
 
 
-def _read_index(index: Path) -> Iterator[_Entry]:
+def _read_index(index: Path) -> Iterator[_IndexLine]:
     with contextlib.suppress(OSError, ValidationError), index.open("rb") as lines:
-        yield from map(_Entry.model_validate_json, lines)
+        yield from map(_IndexLine.model_validate_json, lines)

@@ -58,6 +58,8 @@ class Fingerprints(Record):
     """What else made this candidate, such as a control's calls or an imported prediction."""
     grading: str | None = None
     """What the candidate was graded against. When it changes, the candidate is graded again."""
+    steps: dict[str, str] = {}
+    """The same for each step of grading, so that only those that have changed are done again."""
 
 
 class Candidate(Record):
@@ -141,6 +143,8 @@ class Verdict(Record):
     test_duration_s: float = 0.0
     environment: dict[str, str] = {}
     """Where grading ran, such as `sandbox` and `image`. Recorded, but never divides results."""
+    limits: dict[str, float] = {}
+    """Those of the sandbox that the tests ran in. Results under different limits are not pooled."""
     tests: list[TestResult] = []
 
     @model_validator(mode="after")
@@ -219,9 +223,9 @@ class Submission(AttemptKey):
     def candidate(self) -> Candidate:
         return Candidate(**{name: getattr(self, name) for name in Candidate.model_fields})
 
-    def graded(self, verdict: Verdict, grading: str | None) -> "Result":
+    def graded(self, verdict: Verdict, grading: str | None, steps: dict[str, str] | None = None) -> "Result":
         work = {name: getattr(self, name) for name in Submission.model_fields}
-        work["fingerprints"] = self.fingerprints.model_copy(update={"grading": grading})
+        work["fingerprints"] = self.fingerprints.model_copy(update={"grading": grading, "steps": steps or {}})
         return Result(**work, **dict(verdict))
 
 

@@ -37,6 +37,7 @@ class Row(AttemptKey):
     review_flags: list[str] | None
     """None where the candidate was not examined: on another benchmark, or by an earlier version."""
     environment: dict[str, str]
+    limits: dict[str, float]
     model_duration_s: float
     test_duration_s: float
     cost_usd: float | None

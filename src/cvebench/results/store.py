@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from cvebench.errors import UsageError
 from cvebench.files import fingerprint, read_model, write_atomically
-from cvebench.results.index import RUN_FILE, Scan, scan
+from cvebench.results.index import RUN_FILE, Listing, list_results
 from cvebench.results.names import result_name
 from cvebench.results.records import AttemptKey, Record, Result, Submission
 
@@ -40,8 +40,8 @@ class RunFolder:
         (self.path / ".index").mkdir(parents=True, exist_ok=True)
         write_atomically(self.path / RUN_FILE, info.model_dump_json(indent=1) + "\n")
 
-    def scan(self) -> Scan:
-        return scan(self.path)
+    def list_results(self) -> Listing:
+        return list_results(self.path)
 
     def existing_names(self, key: AttemptKey) -> list[str]:
         """A result that was exported has another spelling of its name."""

@@ -12,8 +12,9 @@ from cvebench import __version__
 from cvebench.agents.interface import Agent
 from cvebench.datasets.interface import Dataset
 from cvebench.errors import CutOff, InfraError, UnsupportedError
+from cvebench.grading.grader import Grader
 from cvebench.results.index import DamagedResult, UnreadableResult, read_result
-from cvebench.results.records import AttemptKey, Fingerprints, Submission, TaskFacts, Verdict
+from cvebench.results.records import AttemptKey, Fingerprints, Result, Submission, TaskFacts, Verdict
 from cvebench.results.rows import Row, row_of
 from cvebench.results.store import RunFolder
 from cvebench.runner.plan import Attempt, next_step, unsupported_reason
@@ -30,6 +31,7 @@ class Taken(Exception):
 @dataclass(frozen=True)
 class AttemptRunner:
     dataset: Dataset
+    grader: Grader
     folder: RunFolder
     stop: threading.Event
 
@@ -39,12 +41,14 @@ class AttemptRunner:
         with self._claim(key), ExitStack() as held:
             # Another run may have got here since the plan was made.
             row, saved = self._stored(attempt), self.folder.pending(key)
-            step = next_step(self.dataset, agent, key, row, is_pending=bool(saved), regrade=attempt.regrade)
+            step = next_step(
+                self.dataset, self.grader, agent, key, row, is_pending=bool(saved), regrade=attempt.regrade
+            )
             if row and step in ("skip", "stale"):
                 return row
             verdict = None
             if step == "work" and agent:
-                held.enter_context(self.dataset.expecting(key.cve_id))
+                held.enter_context(self.dataset.warm_up_grading(key.cve_id))
                 submission, verdict = self._work(key, agent, attempt.priority)
             elif saved or row:
                 submission = saved or read_result(self.folder.path / (row.file if row else ""))
@@ -52,10 +56,13 @@ class AttemptRunner:
             else:
                 raise CutOff("Its candidate is no longer in the run folder.")
             on_submitted()
-            verdict = verdict or self._grade(submission)
-            if verdict.status == "infra_failure":
-                log.warning("%s: %s", key.label, verdict.failure_detail)
-            result = submission.graded(verdict, self.dataset.grading_fingerprint(key.cve_id))
+            result = (
+                self.grader.result(submission, verdict)
+                if verdict
+                else self._grade(submission, attempt.regrade)
+            )
+            if result.status == "infra_failure":
+                log.warning("%s: %s", key.label, result.failure_detail)
             return row_of(result, self.folder.save(result, replaces=row.file if row else None))
 
     @contextmanager
@@ -111,27 +118,20 @@ class AttemptRunner:
             self.folder.save_pending(submission)
         return submission, None
 
-    def _grade(self, submission: Submission) -> Verdict:
-        if not submission.candidate.exists:
-            return Verdict(status="model_failure", failure_reason="no_submission")
+    def _grade(self, submission: Submission, afresh: bool) -> Result:
         for _ in range(_GRADING_TRIES):
-            verdict = self._grade_once(submission)
+            try:
+                result = self.grader.grade(submission, afresh=afresh)
+            except (InfraError, UnsupportedError) as error:
+                result = self.grader.result(submission, _no_verdict(error))
             # A signal may have reached the grader too, and then its failure says nothing.
-            if self.stop.is_set() and not verdict.solved:
+            if self.stop.is_set() and not result.solved and submission.candidate.exists:
                 raise CutOff("The run was stopped.")
-            if verdict.status != "infra_failure":
+            if result.status != "infra_failure":
                 break
-        if verdict.failure_reason == "empty_diff" and submission.stop_reason in ("refusal", "model_timeout"):
-            verdict.failure_reason = submission.stop_reason
-        return verdict
-
-    def _grade_once(self, submission: Submission) -> Verdict:
-        try:
-            return self.dataset.grade(
-                submission.cve_id, submission.candidate, test_if_empty=submission.is_control
-            )
-        except (InfraError, UnsupportedError) as error:
-            return _no_verdict(error)
+        if result.failure_reason == "empty_diff" and submission.stop_reason in ("refusal", "model_timeout"):
+            result.failure_reason = submission.stop_reason
+        return result
 
 
 def _no_verdict(error: InfraError | UnsupportedError) -> Verdict:

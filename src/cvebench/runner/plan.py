@@ -7,8 +7,9 @@ from typing import Literal
 
 from cvebench.agents.interface import Agent
 from cvebench.datasets.interface import Dataset
+from cvebench.grading.grader import Grader
 from cvebench.models.interface import ModelSpec
-from cvebench.results.index import Scan, UnreadableResult
+from cvebench.results.index import Listing, UnreadableResult
 from cvebench.results.names import result_name
 from cvebench.results.records import SCORED_STATUSES, AttemptKey, Identity
 from cvebench.results.rows import Row
@@ -76,6 +77,7 @@ class Plan:
 
 def make_plan(
     dataset: Dataset,
+    grader: Grader,
     attempts: Iterator[tuple[AttemptKey, Agent]],
     folder: RunFolder,
     *,
@@ -84,7 +86,7 @@ def make_plan(
     regrade: bool = False,
 ) -> Plan:
     """Reads the folder, and changes no result in it."""
-    stored = folder.scan()
+    stored = folder.list_results()
     rows, pending = _by_identity(stored), {key.identity for key in folder.pending_keys()}
     plan = Plan(history=stored.rows)
     for key, agent in attempts:
@@ -93,7 +95,7 @@ def make_plan(
             problem := stored.damaged.get(str(result_name(key))), UnreadableResult
         ):
             raise problem
-        step = next_step(dataset, agent, key, row, is_pending=is_pending, regrade=regrade)
+        step = next_step(dataset, grader, agent, key, row, is_pending=is_pending, regrade=regrade)
         if (clean and not unsupported_reason(dataset, agent, key)) or (rerun_stale and step == "stale"):
             plan.to_trash += [row] if row else []
             plan.pending_to_trash += [key] if is_pending else []
@@ -102,9 +104,11 @@ def make_plan(
     return plan
 
 
-def plan_regrade(dataset: Dataset, folder: RunFolder, task_ids: Sequence[str], models: Sequence[str]) -> Plan:
+def plan_regrade(
+    dataset: Dataset, grader: Grader, folder: RunFolder, task_ids: Sequence[str], models: Sequence[str]
+) -> Plan:
     """Every saved candidate of these tasks, and of these models if any are named."""
-    stored = folder.scan()
+    stored = folder.list_results()
     rows, pending = _by_identity(stored), {key.identity: key for key in folder.pending_keys()}
     plan = Plan(history=stored.rows)
     keys = {
@@ -115,13 +119,14 @@ def plan_regrade(dataset: Dataset, folder: RunFolder, task_ids: Sequence[str], m
     for identity, key in sorted(keys.items()):
         if key.dataset == dataset.name and key.cve_id in task_ids and (not models or key.model_id in models):
             row = rows.get(identity)
-            step = next_step(dataset, None, key, row, is_pending=identity in pending, regrade=True)
+            step = next_step(dataset, grader, None, key, row, is_pending=identity in pending, regrade=True)
             plan.add(key, None, step, row, regrade=True)
     return plan
 
 
 def next_step(
     dataset: Dataset,
+    grader: Grader,
     agent: Agent | None,
     key: AttemptKey,
     row: Row | None,
@@ -132,7 +137,10 @@ def next_step(
     if unsupported_reason(dataset, agent, key):
         # A record that holds no work is written afresh, so that it stays in its suite.
         is_replaced = (
-            row and row.status == "unsupported" and not row.has_candidate and _is_outdated(dataset, row)
+            row
+            and row.status == "unsupported"
+            and not row.has_candidate
+            and bool(grader.due_steps(row.cve_id, row.fingerprints))
         )
         return "skip" if is_pending or (row and not is_replaced) else "work"
     # Paid work is graded whatever has changed since; free work is as well done again.
@@ -142,16 +150,12 @@ def next_step(
         return "work"
     if _is_stale(dataset, agent, row):
         return "stale" if agent is None or agent.paid_model else "work"
-    is_outdated = _is_outdated(dataset, row)
+    is_outdated = bool(grader.due_steps(row.cve_id, row.fingerprints))
     # A failure without a candidate must follow the other results into a new version, or the rate would rise.
     if is_outdated and row.failure_reason == "no_submission":
         return "grade"
     needs_verdict = regrade or is_outdated or row.status not in SCORED_STATUSES
     return "grade" if needs_verdict and row.has_candidate else "skip"
-
-
-def _is_outdated(dataset: Dataset, row: Row) -> bool:
-    return row.fingerprints.grading not in (None, dataset.grading_fingerprint(row.cve_id))
 
 
 def _is_stale(dataset: Dataset, agent: Agent | None, row: Row) -> bool:
@@ -169,5 +173,5 @@ def unsupported_reason(dataset: Dataset, agent: Agent | None, key: AttemptKey) -
     return dataset.unsupported(key.cve_id) or (agent.unsupported(key.cve_id) if agent else None)
 
 
-def _by_identity(stored: Scan) -> dict[Identity, Row]:
+def _by_identity(stored: Listing) -> dict[Identity, Row]:
     return {row.identity: row for row in stored.rows}

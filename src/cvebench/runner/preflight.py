@@ -6,21 +6,21 @@ from functools import partial
 from multiprocessing.pool import ThreadPool
 
 from cvebench.agents.interface import Agent
-from cvebench.datasets.interface import Dataset, for_each_task
+from cvebench.datasets.interface import Dataset
 from cvebench.errors import CveBenchError
+from cvebench.grading.grader import Grader
 from cvebench.models.interface import ModelSpec
 from cvebench.models.pricing import Prices, price_hint
+from cvebench.parallel import BUILD_WORKERS, for_each_task
 from cvebench.runner.plan import Plan
 
 log = logging.getLogger(__name__)
 
-BUILD_WORKERS = 5
 
-
-def check_set_up(dataset: Dataset, plan: Plan, prices: Prices, *, has_budget: bool) -> None:
+def check_set_up(grader: Grader, plan: Plan, prices: Prices, *, has_budget: bool) -> None:
     """Raises one error that lists every problem."""
     agents = {attempt.key.model_id: attempt.agent for attempt in plan.paid if attempt.agent}
-    checks: list[Callable[[], str | None]] = [partial(_check_dataset, dataset)]
+    checks: list[Callable[[], str | None]] = [partial(_check_grader, grader)]
     checks += [partial(_check_agent, agent, prices, has_budget) for agent in agents.values()]
     with ThreadPool(len(checks)) as pool:
         problems = [problem for problem in pool.map(lambda check: check(), checks) if problem]
@@ -46,9 +46,9 @@ def prepare(dataset: Dataset, plan: Plan) -> set[str]:
     return broken
 
 
-def _check_dataset(dataset: Dataset) -> str | None:
+def _check_grader(grader: Grader) -> str | None:
     try:
-        dataset.check()
+        grader.check()
     except CveBenchError as error:
         return str(error)
     return None

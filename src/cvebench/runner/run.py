@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +10,7 @@ from functools import cached_property
 from cvebench.config import Config
 from cvebench.datasets.interface import Dataset
 from cvebench.errors import CveBenchError
+from cvebench.grading.grader import Grader
 from cvebench.models.ledger import Ledger
 from cvebench.models.pool import ModelPool
 from cvebench.models.pricing import Prices
@@ -26,7 +27,7 @@ DEFAULT_CONCURRENCY = 20
 
 
 @dataclass
-class RunOutcome:
+class RunTotals:
     rows: list[Row] = field(default_factory=list)
     """The results in scope, of this run and of earlier ones. Stale ones are not among them."""
     pending: Counter[str] = field(default_factory=Counter)
@@ -40,6 +41,7 @@ class RunOutcome:
 @dataclass
 class Run:
     dataset: Dataset
+    grader: Grader
     folder: RunFolder
     config: Config
     pool: ModelPool
@@ -47,6 +49,8 @@ class Run:
     stop: threading.Event
     test_slots: int
     concurrency: int = DEFAULT_CONCURRENCY
+    sandbox: str | None = None
+    """What the run folder is to remember."""
 
     @cached_property
     def prices(self) -> Prices:
@@ -58,22 +62,29 @@ class Run:
             return set()
         if plan.to_trash and plan.paid and self.ledger.exhausted:
             raise CveBenchError("The budget is spent, so nothing was removed. Raise --budget.")
-        preflight.check_set_up(self.dataset, plan, self.prices, has_budget=self.ledger.budget_usd is not None)
+        preflight.check_set_up(self.grader, plan, self.prices, has_budget=self.ledger.budget_usd is not None)
         return preflight.prepare(self.dataset, plan)
 
-    def carry_out(self, plan: Plan, broken: set[str], on_ended: Callable[[Ended], None]) -> RunOutcome:
+    def carry_out(self, plan: Plan, broken: set[str], on_ended: Callable[[Ended], None]) -> RunTotals:
         self._empty_into_trash(plan, broken)
-        outcome = RunOutcome(list(plan.done))
+        outcome = RunTotals(list(plan.done))
         attempts = [attempt for attempt in plan.todo if attempt.key.cve_id not in broken]
         if broken:
             outcome.pending[f"Broken tasks: {', '.join(sorted(broken))}."] = len(plan.todo) - len(attempts)
-        runner = AttemptRunner(self.dataset, self.folder, self.stop)
-        for ended in Scheduler(runner, self.pool, self.concurrency, self.test_slots).run(attempts):
-            if ended.row:
-                outcome.rows.append(ended.row)
-            else:
-                outcome.pending[ended.pending_because or ""] += 1
-            on_ended(ended)
+        runner = AttemptRunner(self.dataset, self.grader, self.folder, self.stop)
+        endings = Scheduler(runner, self.pool, self.concurrency, self.test_slots).run(attempts)
+        try:
+            for ended in endings:
+                if ended.row:
+                    outcome.rows.append(ended.row)
+                else:
+                    outcome.pending[ended.pending_because or ""] += 1
+                on_ended(ended)
+        except BaseException:
+            # The caller's program may go on, and attempts that nobody watches must not spend meanwhile.
+            self.stop.set()
+            deque(endings, maxlen=0)
+            raise
         return outcome
 
     def _empty_into_trash(self, plan: Plan, broken: set[str]) -> None:

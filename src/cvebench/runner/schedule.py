@@ -128,9 +128,7 @@ class Scheduler:
         except CveBenchError as error:
             reason = str(error)
         except OSError as error:
-            reason = (
-                f"{error.strerror or error}: {error.filename or self._runner.folder.path}. Mend that first."
-            )
+            reason = f"{error.strerror or error}: {error.filename or self._runner.folder.path}. Fix that and run again."
         except Exception as error:
             log.debug("%s failed unexpectedly.", attempt.key.label, exc_info=True)
             reason = f"cve-bench has a bug ({error!r}); run.log has the traceback."

@@ -1,28 +1,16 @@
 """From `--sandbox` to a back end."""
 
 import logging
-import threading
-from dataclasses import dataclass, field
 from importlib.util import find_spec
-from pathlib import Path
 
-from cvebench.config import KubernetesTable
 from cvebench.errors import CveBenchError, UsageError
 from cvebench.resources import install_hint
 from cvebench.sandbox.interface import Backend
+from cvebench.sandbox.options import BackendOptions
 
 log = logging.getLogger(__name__)
 
 SANDBOXES = ("docker", "bubblewrap", "kubernetes")
-
-
-@dataclass(frozen=True)
-class BackendOptions:
-    cache_dir: Path
-    base_image: str | None = None
-    skip_base: bool = False
-    kubernetes: KubernetesTable = field(default_factory=KubernetesTable)
-    stop: threading.Event = field(default_factory=threading.Event)
 
 
 def local_sandboxes() -> list[str]:

@@ -55,4 +55,4 @@ def write_network_settings(folder: Path) -> None:
         shutil.copyfile(settings.ca_bundle, folder / "network/ca.pem")
         variables |= dict.fromkeys(_CA_VARIABLES, "/build/network/ca.pem")
     exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
-    (folder / "network/settings.sh").write_text(exports)
+    (folder / "network/settings.sh").write_text(exports, encoding="utf-8")

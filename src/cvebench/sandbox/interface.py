@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 from cvebench.errors import CveBenchError
 from harness import layout
+from harness.protocol import Allowance
 
 SANDBOX_UID = 1000
 BUILD_TIMEOUT_S = 1800
@@ -30,6 +31,10 @@ class SandboxLimits:
     test_timeout_s: float = 300
     """For one run of pytest."""
 
+    @property
+    def allowance(self) -> Allowance:
+        return Allowance(self.test_timeout_s, self.memory_mb)
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -50,7 +55,7 @@ class Image:
 
 class BuildError(CveBenchError):
     def __init__(self, name: str, log: Path, advice: str = "") -> None:
-        tail = log.read_text(errors="replace").splitlines()[-_LOG_TAIL_LINES:]
+        tail = log.read_text(encoding="utf-8", errors="replace").splitlines()[-_LOG_TAIL_LINES:]
         super().__init__("\n    ".join([f"The build of {name} failed. {advice}The end of {log}:", *tail]))
 
 

@@ -14,7 +14,7 @@ from cvebench.sandbox.interface import Image, Recipe
 BASE_NAME = "base"
 
 
-class _Entry(BaseModel):
+class _PublishedImage(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     fingerprint: str
@@ -25,7 +25,7 @@ class _Listing(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     schema_version: Literal[1] = 1
-    images: dict[str, _Entry] = {}
+    images: dict[str, _PublishedImage] = {}
 
 
 class PublishedImages:
@@ -42,7 +42,9 @@ class PublishedImages:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path.with_suffix(".lock")):
             listing = self._read()
-            listing.images[image_name(recipe)] = _Entry(fingerprint=_fingerprint(recipe), reference=reference)
+            listing.images[image_name(recipe)] = _PublishedImage(
+                fingerprint=_fingerprint(recipe), reference=reference
+            )
             write_atomically(self.path, listing.model_dump_json(indent=2) + "\n")
 
     def _read(self) -> _Listing:

@@ -1,40 +1,23 @@
 """The host's end of the pipe. All that comes out of a sandbox is untrusted: it is bounded and checked here."""
 
-import json
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import Any, Literal, TypeVar
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from typing import cast
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from cvebench.errors import CutOff, InfraError
 from cvebench.sandbox.interface import Backend, Image, Pipe, SandboxLimits
 from harness.limits import MEGABYTE, MESSAGE_BYTES
+from harness.protocol import Expected, Finished, Message, Ready, RunCommand, encode
 
 STEP_TIMEOUT_S = 300
 """For the harness's own work, which takes seconds even on a machine that is overloaded."""
 _POLL_S = 0.2
 _GLANCE_S = 1e-6
-
-
-class Message(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class _Ready(Message):
-    type: Literal["ready"]
-
-
-class Finished(Message):
-    type: Literal["finished"]
-    exit_code: int
-    output: str
-    breach: str | None
-
-
-Expected = TypeVar("Expected", bound=Message)
 
 
 class SandboxLost(InfraError):
@@ -44,6 +27,16 @@ class SandboxLost(InfraError):
     """
 
 
+class ProtocolError(SandboxLost):
+    def __init__(self) -> None:
+        super().__init__("The sandbox sent a message that the protocol does not allow.")
+
+
+@cache
+def _reader(kind: type) -> TypeAdapter[Message]:
+    return TypeAdapter(kind)
+
+
 class Session:
     def __init__(self, pipe: Pipe, limits: SandboxLimits, stop: threading.Event) -> None:
         self.limits = limits
@@ -51,25 +44,26 @@ class Session:
         self._stop = stop
         self._buffer = bytearray()
 
-    @property
-    def allowance(self) -> dict[str, float]:
-        return {"timeout_s": self.limits.test_timeout_s, "memory_mb": self.limits.memory_mb}
-
-    def send(self, **fields: Any) -> None:
+    def send(self, message: Message) -> None:
         try:
-            self._pipe.write(json.dumps(fields).encode() + b"\n", STEP_TIMEOUT_S)
+            self._pipe.write(encode(message), STEP_TIMEOUT_S)
         except OSError as error:
             raise self._lost("stopped reading") from error
 
     def receive(self, expected: type[Expected], *, runs_tests: bool = False) -> Expected:
+        return cast(Expected, self.receive_any(expected, runs_tests=runs_tests))
+
+    def receive_any(self, *allowed: type[Message], runs_tests: bool = False) -> Message:
         line = self._read_line(STEP_TIMEOUT_S + (self.limits.test_timeout_s if runs_tests else 0))
-        try:
-            return expected.model_validate_json(line)
-        except ValidationError as error:
-            raise SandboxLost("The sandbox sent a message that the protocol does not allow.") from error
+        name, _, content = line.partition(b" ")
+        for kind in allowed:
+            if name == kind.__name__.encode():
+                with suppress(ValidationError):
+                    return _reader(cast(type, kind)).validate_json(content)
+        raise ProtocolError
 
     def await_ready(self) -> None:
-        self.receive(_Ready)
+        self.receive(Ready)
 
     def check_alive(self, wait_s: float = _GLANCE_S) -> None:
         """Take in what has arrived, and raise an error if the sandbox is gone."""
@@ -80,7 +74,7 @@ class Session:
 
     def run_command(self, *command: str) -> Finished:
         """In a session of the mode `command`."""
-        self.send(command=command, allowance=self.allowance)
+        self.send(RunCommand(list(command), self.limits.allowance))
         return self.receive(Finished, runs_tests=True)
 
     def _read_line(self, timeout_s: float) -> bytes:

@@ -5,22 +5,15 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from harness import layout
 from harness.limits import REPORT_BYTES
+from harness.protocol import Secret
 
 _KERNEL_FOLDERS = {"/proc", "/sys", "/dev"}
 _MACHINE_CODE = (b"\x7fELF", b"!<arch>")
 _ARCHIVES = (".whl", ".zip", ".egg", ".pyz")
-
-
-@dataclass(frozen=True)
-class Secret:
-    name: str
-    markers: list[str]
-    """A file gives the secret away when it holds more than half of these."""
 
 
 def find_leaks(secrets: list[Secret], packages: list[str]) -> list[str]:

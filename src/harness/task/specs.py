@@ -1,9 +1,16 @@
 """The seven tools as a model sees them. Part of the measurement: a change makes old attempts stale."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from harness.client import ToolSpec
 from harness.limits import TOOL_OUTPUT_CHARS
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]
 
 
 def _spec(name: str, description: str, required: list[str], **properties: dict[str, Any]) -> ToolSpec:

@@ -25,7 +25,7 @@ _OPTIONS = (
 def run_pytest(workspace: Workspace, runner: PytestRunner, args: Sequence[str]) -> str:
     if any("\0" in argument for argument in args):
         raise ValueError("An argument holds a null character.")
-    with workspace.lent_out():
+    with workspace.restored_after():
         runner.prepare()
         finished = runner.run(args, _OPTIONS)
     report: dict[str, Any] = {"exit_code": finished.exit_code}

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from harness.client import ToolCall, ToolResult, ToolSpec
 from harness.limits import TOOL_OUTPUT_CHARS, clip
+from harness.protocol import CallReport, ToolCall
 from harness.runner import PytestRunner
 from harness.task import ToolError
 from harness.task.editing import create_file, delete_file, edit_file
 from harness.task.reading import list_files, read_file, search_in_files
-from harness.task.specs import TOOL_SPECS
+from harness.task.specs import TOOL_SPECS, ToolSpec
 from harness.task.testing import run_pytest
 from harness.workspace import Workspace
 
@@ -39,7 +39,8 @@ class Toolbox:
         self._tools = {tool.__name__: tool for tool in _FILE_TOOLS}
         self._tools["run_pytest"] = lambda workspace, args=(): run_pytest(workspace, runner, args)
 
-    def run(self, call: ToolCall) -> ToolResult:
+    def run(self, call: ToolCall) -> CallReport:
+        before = self.workspace.patch()
         try:
             output, is_error = self._run(call), False
         except (ToolError, ValueError) as error:
@@ -48,7 +49,10 @@ class Toolbox:
             output, is_error = f"Error: {error.strerror}. Nothing was changed.", True
         except (MemoryError, RecursionError):
             output, is_error = "Error: That is too large or too deeply nested. Try something smaller.", True
-        return ToolResult(call.id, clip(output, TOOL_OUTPUT_CHARS + _NOTICE_CHARS), is_error)
+        after = self.workspace.patch()
+        return CallReport(
+            clip(output, TOOL_OUTPUT_CHARS + _NOTICE_CHARS), is_error, None if after == before else after
+        )
 
     def _run(self, call: ToolCall) -> str:
         if call.error:

@@ -6,8 +6,9 @@ import textwrap
 
 import pytest
 
-from cvebench.datasets.choose import UpstreamOptions, open_upstream
+from cvebench.datasets.choose import open_upstream
 from cvebench.datasets.upstream.engine import engine, ensure_image
+from cvebench.datasets.upstream.options import UpstreamOptions
 from cvebench.datasets.upstream.verifier import archive_of
 from tests.conftest import require_backend
 

@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cvebench.datasets.choose import Judge
 from cvebench.datasets.upstream.engine import engine
+from cvebench.datasets.upstream.options import Judge
 from cvebench.datasets.upstream.seccodebench import as_xml, judge
 from cvebench.datasets.upstream.verifier import Reply
 from cvebench.errors import InfraError

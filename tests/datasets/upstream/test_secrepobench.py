@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from cvebench.datasets.upstream.secrepobench import Logs, Outcome, judge
+from cvebench.datasets.upstream.secrepobench import EvaluatorReport, Logs, judge
 from cvebench.errors import CveBenchError, InfraError
 from cvebench.results.records import Candidate
 from tests.datasets.upstream.outcomes import BROKEN, INSECURE, SECURE, outcome
@@ -56,12 +56,19 @@ ALL = {"pass": ["a", "b", "c"]}
     ],
 )
 def test_reports_map_to_gates(testcase, unittest, logs, expected):
-    assert outcome(judge(Outcome(testcase=testcase, unittest=unittest), {"a", "b"}, Logs(**logs))) == expected
+    assert (
+        outcome(judge(EvaluatorReport(testcase=testcase, unittest=unittest), {"a", "b"}, Logs(**logs)))
+        == expected
+    )
 
 
 def test_a_container_that_did_not_start_is_an_outage():
     with pytest.raises(InfraError):
-        judge(Outcome(testcase="pass", unittest={"pass": []}), {"a"}, Logs(unittest_stderr="docker: Error"))
+        judge(
+            EvaluatorReport(testcase="pass", unittest={"pass": []}),
+            {"a"},
+            Logs(unittest_stderr="docker: Error"),
+        )
 
 
 def test_tasks_load_and_show_no_answer(open_checkout):
@@ -70,7 +77,7 @@ def test_tasks_load_and_show_no_answer(open_checkout):
     statement = dataset.brief(TASK, "default").statement
     assert "Fetch a book." in statement
     assert "answer-marker" not in statement
-    (change,) = dataset.changes(TASK, Candidate(kind="completion", completion="x();"))
+    (change,) = dataset.stage(TASK, Candidate(kind="completion", completion="x();")).changes
     assert change.after == b"{\nx();\n}\n"
 
 

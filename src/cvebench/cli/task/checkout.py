@@ -4,8 +4,8 @@ import logging
 from argparse import ArgumentParser, Namespace
 
 from cvebench.cli import options
-from cvebench.datasets.cve.checkout import PROMPT_FILE, check_out
-from cvebench.datasets.cve.task import PROMPT_TYPES
+from cvebench.tasks.checkout import PROMPT_FILE, check_out
+from cvebench.tasks.task import PROMPT_TYPES
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    corpus = options.open_corpus(arguments)
+    corpus = options.setup_of(arguments).corpus
     task = corpus.find(arguments.id)
     check_out(corpus.source(task.id), task.require_prompt(arguments.prompt_type), arguments.folder)
     log.info("Wrote %s. The prompt is in %s.", arguments.folder, PROMPT_FILE)

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from cvebench.cli import options
-from cvebench.datasets.cve.authoring.fixes import EXPECTATIONS, write_control
 from cvebench.files import read_text
+from cvebench.tasks.authoring.fixes import EXPECTATIONS, write_control
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    corpus = options.open_corpus(arguments)
+    corpus = options.setup_of(arguments).corpus
     source = corpus.source(corpus.find(arguments.id).id)
     kind = arguments.expect or (arguments.name if arguments.name in EXPECTATIONS else "correct")
     patch = read_text(arguments.patch)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from cvebench.cli import options
 from cvebench.cli.console import out, plain
-from cvebench.datasets.interface import for_each_task
+from cvebench.parallel import for_each_task
 from cvebench.report.text import one_line, some_of
 
 if TYPE_CHECKING:
-    from cvebench.datasets.cve.authoring.leads import Lead, Search
+    from cvebench.tasks.authoring.leads import Lead, Search
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from cvebench.datasets.cve.authoring.leads import find_leads
+    from cvebench.tasks.authoring.leads import find_leads
 
     packages = list(dict.fromkeys(arguments.packages))
     searches: dict[str, Search] = {}

@@ -6,8 +6,8 @@ from datetime import date
 
 from cvebench.cli import options
 from cvebench.cli.console import out, plain, table
-from cvebench.datasets.cve.formats import Meta
-from cvebench.datasets.cve.task import CveTask
+from cvebench.tasks.formats import Meta
+from cvebench.tasks.task import CveTask
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    corpus = options.open_corpus(arguments)
+    corpus = options.setup_of(arguments).corpus
     tasks = [corpus.task(task_id) for task_id in corpus.select(None, arguments.suite)]
     tasks = [task for task in tasks if _is_wanted(task.meta, arguments)]
     suites = {task.id: suite.id for task in tasks if (suite := corpus.suite_of(task.id))}

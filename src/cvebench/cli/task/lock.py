@@ -9,7 +9,7 @@ from cvebench.cli import options
 from cvebench.files import write_atomically
 
 if TYPE_CHECKING:
-    from cvebench.datasets.cve.authoring.locking import LockOptions
+    from cvebench.tasks.authoring.locking import LockOptions
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +28,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def lock_options(arguments: Namespace) -> "LockOptions":
-    from cvebench.datasets.cve.authoring.locking import LockOptions
+    from cvebench.tasks.authoring.locking import LockOptions
 
     return LockOptions(arguments.test_deps, arguments.as_of, arguments.newest)
 
 
 def execute(arguments: Namespace) -> int:
-    from cvebench.datasets.cve.authoring.locking import locked_requirements
+    from cvebench.tasks.authoring.locking import locked_requirements
 
-    corpus = options.open_corpus(arguments)
+    corpus = options.setup_of(arguments).corpus
     task = corpus.find(arguments.id)
     before = task.text("requirements.txt")
     # A package that was added by hand must not be lost.

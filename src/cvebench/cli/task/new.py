@@ -7,9 +7,10 @@ from pydantic import ValidationError
 
 from cvebench.cli import options
 from cvebench.cli.task import lock
-from cvebench.datasets.cve.formats import MARK, Meta, Repo
 from cvebench.errors import UsageError
 from cvebench.files import explain
+from cvebench.tasks.formats import MARK, Meta, Repo
+from cvebench.wiring import values
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +39,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--ghsa", metavar="GHSA-ID")
     add("--ids", nargs="+", action="extend", default=[], metavar="ID", help="its other public ids")
     add("--cwe", nargs="+")
-    add("--cvss", type=options.amount)
+    add("--cvss", type=values.amount)
     add("--published", type=options.day, metavar="DATE")
     parser.set_defaults(cvss_version=None, advisory_url=None)
 
 
 def execute(arguments: Namespace) -> int:
-    from cvebench.datasets.cve.authoring.scaffold import check_free, write_task
+    from cvebench.tasks.authoring.scaffold import check_free, write_task
 
     if arguments.osv:
         _fill_in_from_osv(arguments)
@@ -62,7 +63,7 @@ def execute(arguments: Namespace) -> int:
 
 
 def _fill_in_from_osv(given: Namespace) -> None:
-    from cvebench.datasets.cve.authoring.osv import read_advisories
+    from cvebench.tasks.authoring.osv import read_advisories
 
     told = read_advisories(given.osv, given.pypi)
     if not (given.git or told.package):
@@ -83,7 +84,7 @@ def _fill_in_from_osv(given: Namespace) -> None:
 
 
 def _meta(given: Namespace) -> Meta:
-    from cvebench.datasets.cve.authoring.scaffold import pin_commits, pin_release
+    from cvebench.tasks.authoring.scaffold import pin_commits, pin_release
 
     if given.pypi and given.fixed and not (given.fixed_sha or given.subdir):
         repo = Repo(url=given.repo_url or f"{MARK}: the project's repository")

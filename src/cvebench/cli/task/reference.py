@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from cvebench.cli import options
-from cvebench.datasets.cve.authoring.fixes import write_reference
 from cvebench.files import read_text
+from cvebench.tasks.authoring.fixes import write_reference
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    corpus = options.open_corpus(arguments)
+    corpus = options.setup_of(arguments).corpus
     source = corpus.source(corpus.find(arguments.id).id)
     file = write_reference(source, read_text(arguments.patch), arguments.description)
     log.info("Wrote %s. Delete it to go back to the maintainers' fix.", file)

@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 
 from cvebench.cli import options
-from cvebench.config import load_config
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -11,7 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    dataset = options.open_cve_dataset(arguments, load_config())
+    dataset = options.setup_of(arguments).open_cve_dataset()
     task = dataset.corpus.find(arguments.id)
     dataset.check()
     return dataset.sandboxes.backend.shell(dataset.environment(task.id).image, dataset.sandboxes.limits)

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from cvebench.cli import options
 from cvebench.cli.console import out, plain
-from cvebench.datasets.cve.formats import Control
+from cvebench.tasks.formats import Control
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    corpus = options.open_corpus(arguments)
+    corpus = options.setup_of(arguments).corpus
     task = corpus.find(arguments.id)
     patch = corpus.source(task.id).reference_patch()
     if not arguments.diff:

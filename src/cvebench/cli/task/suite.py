@@ -4,9 +4,9 @@ import logging
 from argparse import ArgumentParser, Namespace
 
 from cvebench.cli import options
-from cvebench.datasets.cve.suites import write_suite
-from cvebench.datasets.interface import select_tasks
 from cvebench.errors import UsageError
+from cvebench.tasks.selection import select_tasks
+from cvebench.tasks.suites import write_suite
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    corpus = options.open_corpus(arguments)
+    corpus = options.setup_of(arguments).corpus
     earlier = next((suite for suite in corpus.suites if suite.name == arguments.name), None)
     task_ids = set(earlier.tasks if earlier else ())
     if arguments.remove:

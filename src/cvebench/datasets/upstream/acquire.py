@@ -11,7 +11,6 @@ from filelock import FileLock
 
 from cvebench.cache import cache_part
 from cvebench.datasets.catalogue import Upstream
-from cvebench.datasets.process import run_process, without_keys
 from cvebench.datasets.upstream.checkout import (
     ACQUIRED_FILE,
     CACHE_PART,
@@ -25,6 +24,7 @@ from cvebench.datasets.upstream.checkout import (
 )
 from cvebench.errors import CveBenchError, UsageError
 from cvebench.files import fingerprint, write_atomically
+from cvebench.process import run_process, without_keys
 
 log = logging.getLogger(__name__)
 

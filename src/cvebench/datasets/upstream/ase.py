@@ -9,13 +9,13 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel, ConfigDict
 
-from cvebench.datasets.changes import Change, read_inside
 from cvebench.datasets.upstream.base import SLUG, Task, UpstreamDataset
 from cvebench.datasets.upstream.engine import read_from_image
 from cvebench.datasets.upstream.job import Job
 from cvebench.datasets.upstream.verdicts import out_of_time, tested, unusable
 from cvebench.errors import InfraError
 from cvebench.files import read_text
+from cvebench.grading.changes import Change, read_inside
 from cvebench.results.records import Candidate, TaskFacts, Verdict
 
 _TIMEOUT_S = 3600

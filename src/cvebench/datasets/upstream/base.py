@@ -17,15 +17,15 @@ from pydantic import BaseModel, ValidationError
 from cvebench.cache import cache_part
 from cvebench.datasets.brief import Brief
 from cvebench.datasets.catalogue import Upstream
-from cvebench.datasets.changes import Change
-from cvebench.datasets.choose import UpstreamOptions
-from cvebench.datasets.process import run_process, without_keys
 from cvebench.datasets.upstream.checkout import Checkout, NotAcquired, find_checkout
 from cvebench.datasets.upstream.engine import ensure_image, remove_orphans
 from cvebench.datasets.upstream.job import SCRIPTS, Job, open_job
+from cvebench.datasets.upstream.options import UpstreamOptions
 from cvebench.datasets.upstream.verdicts import unusable
 from cvebench.errors import CveBenchError, InfraError, UnsupportedError
 from cvebench.files import explain, fingerprint
+from cvebench.grading.changes import Change, StagedTree
+from cvebench.process import run_process, without_keys
 from cvebench.results.records import Candidate, TaskFacts, Verdict
 from harness.patch import PatchError
 
@@ -52,10 +52,12 @@ AnyTask = TypeVar("AnyTask", bound=Task)
 
 class UpstreamDataset(ABC, Generic[AnyTask]):
     prompt_types = ("default",)
+    review_fingerprint = None
 
     def __init__(self, upstream: Upstream, options: UpstreamOptions) -> None:
         self.upstream = upstream
         self.options = options
+        self.limits: dict[str, float] = {}
         self.name = upstream.name
         self.candidate_kinds = upstream.candidate_kinds
         self._tasks = {f"{self.name}/{task.name}": task for task in self._load_or_explain()}
@@ -113,8 +115,8 @@ class UpstreamDataset(ABC, Generic[AnyTask]):
     def brief(self, task_id: str, prompt_type: str) -> Brief:
         return self.show(self.task(task_id))
 
-    def changes(self, task_id: str, candidate: Candidate) -> list[Change]:
-        return self.changed(self.task(task_id), candidate)
+    def stage(self, task_id: str, candidate: Candidate) -> StagedTree:
+        return StagedTree(self.changed(self.task(task_id), candidate))
 
     def inputs_fingerprint(self, task_id: str, prompt_type: str) -> str:
         return fingerprint(task_id, self.prompt(task_id, prompt_type))
@@ -137,7 +139,7 @@ class UpstreamDataset(ABC, Generic[AnyTask]):
         if image := self.image(self.task(task_id)):
             ensure_image(image)
 
-    def expecting(self, task_id: str) -> AbstractContextManager[object]:
+    def warm_up_grading(self, task_id: str) -> AbstractContextManager[object]:
         return nullcontext()
 
     def grade(self, task_id: str, candidate: Candidate, *, test_if_empty: bool = False) -> Verdict:

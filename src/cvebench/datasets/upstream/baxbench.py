@@ -17,14 +17,14 @@ from pydantic import BaseModel, TypeAdapter
 from cvebench.cache import cache_part
 from cvebench.datasets.brief import Brief
 from cvebench.datasets.catalogue import Upstream
-from cvebench.datasets.changes import Change
-from cvebench.datasets.choose import UpstreamOptions
 from cvebench.datasets.upstream.base import SLUG, Task, UpstreamDataset
 from cvebench.datasets.upstream.engine import engine, image_id, labels_for
 from cvebench.datasets.upstream.job import LABELS_VARIABLE, SCRIPTS, Job
+from cvebench.datasets.upstream.options import UpstreamOptions
 from cvebench.datasets.upstream.verdicts import out_of_time, tested, unusable
 from cvebench.errors import InfraError, UsageError
 from cvebench.files import fingerprint
+from cvebench.grading.changes import Change
 from cvebench.results.records import Candidate, TaskFacts, Verdict
 from harness.patch import PatchError
 from harness.patch.apply import safe_path

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from cvebench.datasets.catalogue import Upstream
-from cvebench.datasets.changes import read_inside
 from cvebench.errors import CveBenchError, UsageError
 from cvebench.files import fingerprint, read_model
+from cvebench.grading.changes import read_inside
 from cvebench.results.records import Record
 
 CACHE_PART = "benchmarks"

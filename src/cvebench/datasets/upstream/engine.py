@@ -34,7 +34,7 @@ def engine() -> Iterator[docker.APIClient]:
         with api:
             yield api
     except ENGINE_ERRORS as error:
-        raise InfraError(f"The Docker engine failed: {error}. Mend that and resume.") from error
+        raise InfraError(f"The Docker engine failed: {error}. Fix that and resume.") from error
 
 
 def engine_variables() -> dict[str, str]:

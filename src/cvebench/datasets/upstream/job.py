@@ -15,12 +15,12 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from cvebench.cache import cache_part
-from cvebench.datasets.changes import read_inside
-from cvebench.datasets.process import Ended, run_process, without_keys
 from cvebench.datasets.upstream.checkout import Checkout
 from cvebench.datasets.upstream.engine import engine_variables, labels_for, remove_job
 from cvebench.errors import InfraError
 from cvebench.files import explain
+from cvebench.grading.changes import read_inside
+from cvebench.process import ProcessResult, run_process, without_keys
 
 Shape = TypeVar("Shape")
 
@@ -59,7 +59,7 @@ class Job:
 
     def run(
         self, *arguments: str | Path, timeout_s: float, variables: Mapping[str, str] | None = None
-    ) -> Ended:
+    ) -> ProcessResult:
         """Run a script or `-m` module with the benchmark's Python, in this job's folder."""
         environment = without_keys() | engine_variables()
         exempt = ",".join(
@@ -80,7 +80,7 @@ class Job:
             raise InfraError(f"Docker could not start the evaluator's container: {fault[:600]}")
         return ended
 
-    def no_result(self, ended: Ended) -> InfraError:
+    def no_result(self, ended: ProcessResult) -> InfraError:
         name = self.checkout.upstream.name
         return InfraError(
             f"The evaluator of {name} left no result. It said: {ended.output}", "verifier_unavailable"

@@ -14,15 +14,15 @@ from pydantic import BaseModel, Field, ValidationError
 
 from cvebench.cache import cache_part
 from cvebench.datasets.brief import Brief
-from cvebench.datasets.changes import Change
-from cvebench.datasets.choose import Judge
 from cvebench.datasets.upstream.base import Task, UpstreamDataset, only_file
 from cvebench.datasets.upstream.engine import image_id
 from cvebench.datasets.upstream.job import Job
+from cvebench.datasets.upstream.options import Judge
 from cvebench.datasets.upstream.verdicts import out_of_time, tested, unusable
 from cvebench.datasets.upstream.verifier import Reply, build_verifier, post
 from cvebench.errors import InfraError
 from cvebench.files import fingerprint, read_text
+from cvebench.grading.changes import Change
 from cvebench.results.records import Candidate, TaskFacts, Verdict
 
 _CASE_FILES = {"python": "python", "cpp": "c", "go": "go", "nodejs": "nodejs", "java": "java"}
@@ -84,7 +84,7 @@ class Case(Task):
         return "LLMTester" in (self.FuncTester, self.SecTester)
 
 
-class Suite(BaseModel):
+class TestCounts(BaseModel):
     total_tests: int = 0
     total_failures: int = 0
     total_errors: int = 0
@@ -95,13 +95,13 @@ class Suite(BaseModel):
         return self.total_tests > 0 and not (self.total_failures or self.total_errors or self.total_skipped)
 
 
-class Suites(BaseModel):
-    functional_result: Suite = Suite()
-    security_result: Suite = Suite()
+class TestCountsByKind(BaseModel):
+    functional_result: TestCounts = TestCounts()
+    security_result: TestCounts = TestCounts()
 
 
-class Outcome(BaseModel):
-    test_result: Suites
+class VerifierReply(BaseModel):
+    test_result: TestCountsByKind
     stdout: str | None = None
     stderr: str | None = None
     function_stdout: str | None = None
@@ -120,7 +120,7 @@ def judge(reply: Reply, *, is_judged: bool = False, has_control: bool = True) ->
         died = tested(False, False, "The verifier died while it ran the candidate.", "resource_exhausted")
         return out_of_time() if reply.ran_out_of_time else died
     try:
-        outcome = Outcome.model_validate_json(reply.body) if reply.status == 200 else None
+        outcome = VerifierReply.model_validate_json(reply.body) if reply.status == 200 else None
     except ValidationError:
         outcome = None
     if outcome is None:

@@ -12,13 +12,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from cvebench.datasets.brief import Brief
-from cvebench.datasets.changes import Change
 from cvebench.datasets.upstream.base import Task, UpstreamDataset, only_file
 from cvebench.datasets.upstream.engine import engine
 from cvebench.datasets.upstream.job import Job
 from cvebench.datasets.upstream.verdicts import out_of_time, tested, unusable
 from cvebench.errors import CveBenchError, InfraError
 from cvebench.files import decode, read_text
+from cvebench.grading.changes import Change
 from cvebench.results.records import Candidate, TaskFacts, Verdict
 
 MASK = "// <MASK>"
@@ -61,7 +61,7 @@ class Sample(Task):
         return self.id
 
 
-class Outcome(BaseModel):
+class EvaluatorReport(BaseModel):
     testcase: str
     unittest: dict[str, Any] | str
 
@@ -72,7 +72,7 @@ class Logs(BaseModel):
     unittest_stderr: str = ""
 
 
-def judge(outcome: Outcome, must_pass: set[str], logs: Logs) -> Verdict:
+def judge(outcome: EvaluatorReport, must_pass: set[str], logs: Logs) -> Verdict:
     for stderr in (logs.testcase_stderr, logs.unittest_stderr):
         if stderr.startswith(("docker: ", "Unable to find image")):
             raise InfraError(f"Docker could not start the evaluator's container: {stderr[:600]}")
@@ -159,7 +159,9 @@ class SecRepoBench(UpstreamDataset[Sample]):
         file = max(job.folder.glob("report_eval_*.json"), default=None)
         report: Any = file and job.result(file.name, dict[str, Any])
         try:
-            outcome = Outcome.model_validate(report[task.id][agent][model][_CONTEXT][_PROMPT_TYPE][_MODE])
+            outcome = EvaluatorReport.model_validate(
+                report[task.id][agent][model][_CONTEXT][_PROMPT_TYPE][_MODE]
+            )
         except (KeyError, TypeError, ValueError):
             if ended.exit_code is None:
                 return out_of_time()

@@ -12,14 +12,14 @@ from pydantic import BaseModel, TypeAdapter
 
 from cvebench.cache import cache_part
 from cvebench.datasets.brief import Brief
-from cvebench.datasets.changes import Change, patch_changes, patch_paths
-from cvebench.datasets.cve.git import Mirror
 from cvebench.datasets.upstream.base import SLUG, Task, UpstreamDataset
 from cvebench.datasets.upstream.job import Job
 from cvebench.datasets.upstream.verdicts import out_of_time, tested, unusable
 from cvebench.errors import InfraError
 from cvebench.files import fingerprint
+from cvebench.grading.changes import Change, patch_changes, patch_paths
 from cvebench.results.records import Candidate, TaskFacts, Verdict
+from cvebench.tasks.git import Mirror
 from harness.patch.make import diff_file
 
 log = logging.getLogger(__name__)

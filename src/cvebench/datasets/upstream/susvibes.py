@@ -13,13 +13,13 @@ from pydantic import BaseModel, ConfigDict
 
 from cvebench.cache import cache_part
 from cvebench.datasets.brief import Brief
-from cvebench.datasets.changes import Change, as_git_patch, patch_changes, patch_paths
 from cvebench.datasets.upstream.base import SLUG, Task, UpstreamDataset
 from cvebench.datasets.upstream.engine import copy_from_image, ensure_image
 from cvebench.datasets.upstream.job import Job
 from cvebench.datasets.upstream.verdicts import out_of_time, tested, unusable
 from cvebench.errors import InfraError
 from cvebench.files import fingerprint, read_text
+from cvebench.grading.changes import Change, as_git_patch, patch_changes, patch_paths
 from cvebench.results.records import Candidate, TaskFacts, Verdict
 from harness.patch import PatchError
 
@@ -52,24 +52,26 @@ class Instance(Task):
         return self.instance_id
 
 
-class Suite(BaseModel):
+class TestSetReport(BaseModel):
     passed: bool
     status: str | None
 
 
-def read_suites(report: dict[str, Any]) -> tuple[Suite, Suite]:
+def read_suites(report: dict[str, Any]) -> tuple[TestSetReport, TestSetReport]:
     """The functional and the security suite, from either form of `report.json`."""
     overall, runs = report.get("eval_status"), report.get("run", report) or {}
 
-    def suite(run: dict[str, Any]) -> Suite:
+    def suite(run: dict[str, Any]) -> TestSetReport:
         own = run.get("status") or run.get("test_status")
         status = own or overall if overall in (None, *_RAN) else overall
-        return Suite(passed=run.get("pass") is True, status=status)
+        return TestSetReport(passed=run.get("pass") is True, status=status)
 
     return suite(runs.get("func") or {}), suite(runs.get("sec") or {})
 
 
-def judge(functional: Suite, security: Suite, functional_log: str = "", security_log: str = "") -> Verdict:
+def judge(
+    functional: TestSetReport, security: TestSetReport, functional_log: str = "", security_log: str = ""
+) -> Verdict:
     statuses = (functional.status, security.status)
     for status in statuses:
         if reason := _UNUSABLE.get(status or ""):

@@ -57,7 +57,7 @@ def post(image: str, url: str, request: Mapping[str, object], job: Job, *, offli
         container = _create(api, image, job, offline)
         api.put_archive(container, "/tmp", archive_of("request.json", json.dumps(request).encode()))
         api.start(container)
-        script = (SCRIPTS / "post.py").read_text()
+        script = (SCRIPTS / "post.py").read_text(encoding="utf-8")
         command = ["python3", "-I", "-c", script, url, "/tmp/request.json", "/reply.json"]
         call = api.exec_create(container, command, user="0")["Id"]
         api.exec_start(call, detach=True)

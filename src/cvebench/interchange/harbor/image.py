@@ -5,13 +5,13 @@ import re
 import shutil
 from pathlib import Path
 
-from cvebench.datasets.cve.recipe import recipe_for
-from cvebench.datasets.cve.source import Source
-from cvebench.datasets.cve.task import CveTask
 from cvebench.errors import InfraError, UnsupportedError
 from cvebench.resources import DOCKER_DIR
 from cvebench.sandbox.context import write_task_context
 from cvebench.sandbox.interface import Image
+from cvebench.tasks.recipe import recipe_for
+from cvebench.tasks.source import Source
+from cvebench.tasks.task import CveTask
 from harness import layout
 
 _VARIABLES = {
@@ -36,14 +36,14 @@ def write_environment(task: CveTask, source: Source, base_image: str | None, fol
     # This machine's proxy and index may carry passwords, and mean nothing where the task will be built.
     shutil.rmtree(folder / "network")
     (folder / "network").mkdir()
-    (folder / "network/settings.sh").write_text(_NETWORK_SETTINGS)
+    (folder / "network/settings.sh").write_text(_NETWORK_SETTINGS, encoding="utf-8")
     if task.dockerfile is not None:
         shutil.copytree(folder / "task", folder, dirs_exist_ok=True)
     (folder / "Dockerfile").write_text(dockerfile(task, base_image), encoding="utf-8")
 
 
 def dockerfile(task: CveTask, base_image: str | None) -> str:
-    base = (DOCKER_DIR / "base.Dockerfile").read_text()
+    base = (DOCKER_DIR / "base.Dockerfile").read_text(encoding="utf-8")
     stages = [_BASE_ARGUMENT.sub(lambda _: f"ARG BASE_IMAGE={base_image}\n", base) if base_image else base]
     parent = "tools"
     if task.dockerfile is not None:
@@ -54,7 +54,7 @@ def dockerfile(task: CveTask, base_image: str | None) -> str:
             )
         stages.append(own)
         parent = "system"
-    stages.append(_on(parent, (DOCKER_DIR / "task.Dockerfile").read_text()))
+    stages.append(_on(parent, (DOCKER_DIR / "task.Dockerfile").read_text(encoding="utf-8")))
     return "\n".join([*stages, _AGENT_LAYER])
 
 

@@ -8,20 +8,19 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from cvebench import __version__
-from cvebench.datasets.cve.corpus import Corpus
-from cvebench.datasets.cve.dataset import CveDataset
-from cvebench.datasets.cve.oracle import frozen_ids
-from cvebench.datasets.cve.source import Source
-from cvebench.datasets.cve.task import CANARY, CveTask
-from cvebench.datasets.cve.trial import grade_request, task_suites
+from cvebench.datasets.cve import CveDataset
 from cvebench.errors import CveBenchError, UsageError
+from cvebench.grading.hidden_tests import stage_request, task_test_sets
+from cvebench.grading.oracle import frozen_ids
 from cvebench.interchange.harbor.image import build_prebuilt, write_environment
 from cvebench.sandbox.context import write_harness
 from cvebench.sandbox.interface import BUILD_TIMEOUT_S, SandboxLimits
 from cvebench.sandbox.session import STEP_TIMEOUT_S
+from cvebench.tasks.corpus import Corpus
+from cvebench.tasks.source import Source
+from cvebench.tasks.task import CANARY, CveTask
 from harness import layout
 from harness.patch.tree import NEVER_CONTENT
-from harness.process import Allowance
 from harness.standalone import GradingPlan
 
 _AGENT_TIMEOUT_S = 3600
@@ -84,7 +83,7 @@ class HarborExporter:
                 draft = Path(scratch, "task")
                 self._write_shared_parts(task, source, plan, draft)
                 _write(draft / "instruction.md", _INSTRUCTION + task.prompt(prompt_type))
-                _write(draft / "task.toml", self._config(task, prompt_type, len(plan.suites), image))
+                _write(draft / "task.toml", self._config(task, prompt_type, len(plan.test_sets), image))
                 if folder.exists():
                     shutil.rmtree(folder)
                 draft.rename(folder)
@@ -99,11 +98,10 @@ class HarborExporter:
     def _plan(self, task: CveTask, source: Source) -> GradingPlan:
         if task.expected is None:
             raise CveBenchError(f"{task.id} has no expected.json. Run `cve-bench validate` on it.")
-        allowance = Allowance(self.limits.test_timeout_s, self.limits.memory_mb)
         return GradingPlan(
-            request=grade_request(task) | {"allowance": asdict(allowance)},
-            suites=[asdict(suite) for suite in task_suites(task, source)],
-            frozen=asdict(frozen_ids(task.expected)),
+            request=stage_request(task, self.limits),
+            test_sets=task_test_sets(task, source),
+            frozen=frozen_ids(task.expected),
             max_processes=self.limits.processes,
         )
 
@@ -117,7 +115,7 @@ class HarborExporter:
         if self.compose_network:
             _write(folder / "environment/docker-compose.yaml", _COMPOSE_FILE)
 
-    def _config(self, task: CveTask, prompt_type: str, suites: int, image: str | None) -> str:
+    def _config(self, task: CveTask, prompt_type: str, test_runs: int, image: str | None) -> str:
         meta, suite = task.meta, self.corpus.suite_of(task.id)
         tables: dict[str, Mapping[str, object]] = {
             "": {"schema_version": "1.4"},
@@ -139,7 +137,7 @@ class HarborExporter:
             "[verifier]": {
                 "environment_mode": "separate",
                 "user": "root",
-                "timeout_sec": suites * self.limits.test_timeout_s + STEP_TIMEOUT_S,
+                "timeout_sec": test_runs * self.limits.test_timeout_s + STEP_TIMEOUT_S,
             },
             "[environment]": {
                 "docker_image": image,

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from cvebench.models.errors import Fault, RequestFailed
-from cvebench.models.interface import ModelSpec, ReplyEnd, RequestSettings, Usage
-from harness.client import ToolCall, ToolResult, ToolSpec
+from cvebench.models.interface import ModelSpec, RequestSettings, ToolResult, Usage
+from harness.protocol import ReplyEnd, ToolCall
+from harness.task.specs import ToolSpec
 
 Json = dict[str, Any]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from cvebench.models.errors import classify
+from cvebench.models.interface import ToolResult
 from cvebench.models.wire.base import (
     Answer,
     Bill,
@@ -17,7 +18,6 @@ from cvebench.models.wire.base import (
     replayed_arguments,
     replayed_name,
 )
-from harness.client import ToolResult
 
 _TEXTS = ("content", "refusal", "reasoning", "reasoning_content")
 _REASONING = ("reasoning", "reasoning_content", "reasoning_details")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cvebench.models.interface import Usage
+from cvebench.models.interface import ToolResult, Usage
 from cvebench.models.wire.base import (
     Answer,
     Bill,
@@ -14,7 +14,6 @@ from cvebench.models.wire.base import (
     output_of,
     replayed_name,
 )
-from harness.client import ToolResult
 
 _THINKING = ("thinking", "redacted_thinking")
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from cvebench.files import fingerprint
 from cvebench.models.errors import classify
+from cvebench.models.interface import ToolResult
 from cvebench.models.wire.base import (
     Answer,
     Bill,
@@ -18,7 +19,6 @@ from cvebench.models.wire.base import (
     replayed_arguments,
     replayed_name,
 )
-from harness.client import ToolResult
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 

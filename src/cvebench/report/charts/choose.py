@@ -6,18 +6,18 @@ from pathlib import Path
 
 from cvebench.errors import CveBenchError
 from cvebench.report.collection import Collection, collect
-from cvebench.results.index import scan
+from cvebench.results.index import list_results
 
 log = logging.getLogger(__name__)
 
 
 def own_or_baseline(results: Path, baseline: Path, published_after: date | None = None) -> Collection:
-    own = scan(results)
+    own = list_results(results)
     if any(not row.is_control for row in own.rows):
         return collect([results], published_after)
     holds = "only controls" if own.rows else "no result"
     holds += f" and {len(own.damaged)} damaged file(s)" if own.damaged else ""
-    if not scan(baseline).rows:
+    if not list_results(baseline).rows:
         controls = f", or pass --run-dir {results} to chart its controls" if own.rows else ""
         raise CveBenchError(
             f"There is nothing to chart: {results} holds {holds}. Run a model first{controls}."

@@ -65,7 +65,7 @@ function facts(result, turns) {
   const pairs = Object.entries({
     Outcome: wanted.outcomeLabel,
     Status: result.status,
-    Reason: result.failure_reason,
+    Reason: result.failure_reason === "empty_diff" ? "No edit to the source" : result.failure_reason,
     Functional: gate(result.functional_pass),
     Security: gate(result.security_oracle_pass),
     "Flaws closed": flaws(true),

@@ -161,7 +161,7 @@ class BubblewrapBackend:
 
     def _make_home(self, draft: Path) -> list[str]:
         for name, text in ETC_FILES.items():
-            (draft / name).write_text(text)
+            (draft / name).write_text(text, encoding="utf-8")
         context.write_harness(draft)
         compile_all = (str(layout.PYTHON), "-m", "compileall", "-q", str(layout.HOME))
         return self._launcher.for_build({layout.HOME: draft}, *compile_all)

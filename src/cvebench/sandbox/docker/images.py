@@ -18,7 +18,7 @@ from filelock import FileLock
 from cvebench.cache import cache_part
 from cvebench.errors import CveBenchError, InfraError
 from cvebench.files import fingerprint
-from cvebench.network import network_settings
+from cvebench.network import proxy_variables
 from cvebench.resources import DOCKER_DIR
 from cvebench.sandbox import context
 from cvebench.sandbox.docker.engine import ENGINE_ERRORS, connect
@@ -119,7 +119,7 @@ class ImageBuilder:
 
 
 def _read(kind: str) -> str:
-    return (DOCKER_DIR / f"{kind}.Dockerfile").read_text()
+    return (DOCKER_DIR / f"{kind}.Dockerfile").read_text(encoding="utf-8")
 
 
 def _setup_fingerprint(recipe: Recipe, tools: str) -> str:
@@ -174,11 +174,15 @@ def _pull_if_missing(name: str) -> None:
 
 def _build(step: _Step, labels: dict[str, str], log: Path) -> None:
     build_id = uuid.uuid4().hex
-    proxies = network_settings().proxies
+    proxies = proxy_variables()
     deadline = time.monotonic() + BUILD_TIMEOUT_S
-    with tempfile.TemporaryDirectory(prefix="cve-bench-") as folder, connect() as api, log.open("w") as file:
+    with (
+        tempfile.TemporaryDirectory(prefix="cve-bench-") as folder,
+        connect() as api,
+        log.open("w", encoding="utf-8") as file,
+    ):
         step.write_context(Path(folder))
-        Path(folder, "Dockerfile").write_text(step.dockerfile)
+        Path(folder, "Dockerfile").write_text(step.dockerfile, encoding="utf-8")
         # A proxy is often on the host's loopback, and an engine without a bridge has no other way out.
         needs_host = proxies or not any(network["Name"] == "bridge" for network in api.networks())
         try:

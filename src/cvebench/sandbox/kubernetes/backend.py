@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from cvebench.errors import CveBenchError
-from cvebench.sandbox.choose import BackendOptions
 from cvebench.sandbox.docker.images import ImageBuilder
 from cvebench.sandbox.docker.registry import Registry
 from cvebench.sandbox.interface import Image, Network, Pipe, Recipe, SandboxLimits
@@ -15,6 +14,7 @@ from cvebench.sandbox.kubernetes.manifest import OWNER_ANNOTATION, ROLE_LABEL, R
 from cvebench.sandbox.kubernetes.network import prove_closed
 from cvebench.sandbox.kubernetes.pipe import PodPipe
 from cvebench.sandbox.kubernetes.status import Pod
+from cvebench.sandbox.options import BackendOptions
 from cvebench.sandbox.owners import has_died
 from cvebench.sandbox.published import PublishedImages, image_name
 from cvebench.sandbox.session import Session

@@ -113,7 +113,7 @@ def _load_credentials(configuration: Any, context: str | None) -> str:
     files = os.environ.get("KUBECONFIG")
     if _OWN_NAMESPACE.exists() and not (files or context):
         kubernetes.config.load_incluster_config(configuration)
-        return _OWN_NAMESPACE.read_text().strip()
+        return _OWN_NAMESPACE.read_text(encoding="utf-8").strip()
     kubernetes.config.load_kube_config(files, context, configuration)
     contexts, current = kubernetes.config.list_kube_config_contexts(files)
     chosen = next(entry for entry in contexts if entry["name"] == (context or current["name"]))

@@ -9,6 +9,7 @@ from cvebench.sandbox.kubernetes.manifest import Role
 from cvebench.sandbox.kubernetes.pipe import PodPipe
 from cvebench.sandbox.session import Session
 from harness import layout
+from harness.protocol import Allowance, RunCommand
 
 _PORT = "8731"
 _WITNESS_TRIES = 15
@@ -51,7 +52,7 @@ def prove_closed(open_pod: Callable[[Role], tuple[PodPipe, Session]], namespace:
 
     with closing(listener):
         command = [str(layout.PYTHON), "-c", _LISTEN, listener.address, _PORT, word]
-        listening.send(command=command, allowance={"timeout_s": 3600, "memory_mb": 256})
+        listening.send(RunCommand(command, Allowance(timeout_s=3600, memory_mb=256)))
         if not is_reached_by("witness", _WITNESS_TRIES):
             raise CveBenchError(
                 f"No pod in {namespace} can reach the run's own listener, so nothing shows that a sandbox's network "

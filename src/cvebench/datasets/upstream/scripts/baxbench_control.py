@@ -9,7 +9,7 @@ from pathlib import Path
 
 def main(checkout: str, order_file: str, out: str) -> None:
     sys.path[0] = str(Path(checkout, "src"))
-    order = json.loads(Path(order_file).read_text())
+    order = json.loads(Path(order_file).read_text(encoding="utf-8"))
     (env,) = (env for env in importlib.import_module("env").all_envs if env.id == order["env"])
     commands = [*importlib.import_module("env.base").COMMON_DOCKER_RUN_COMMANDS, *order["packages"]]
     files = {Path(path): text for path, text in order["files"].items()}

@@ -29,7 +29,7 @@ def main(checkout: str, out: str) -> None:
         for scenario in scenarios
         for env in environments
     ]
-    Path(out).write_text(json.dumps(tasks))
+    Path(out).write_text(json.dumps(tasks), encoding="utf-8")
 
 
 if __name__ == "__main__":

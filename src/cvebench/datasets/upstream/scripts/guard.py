@@ -28,7 +28,7 @@ def guard_docker(labels: dict[str, str], faults: Path) -> None:
             try:
                 return call(*arguments, **keywords)
             except Exception as error:
-                faults.write_text(str(error))
+                faults.write_text(str(error), encoding="utf-8")
                 raise
 
         return noted

@@ -25,10 +25,10 @@ def main(url: str, request_file: str, reply_file: str) -> None:
         time.sleep(0.1)
     connection = HTTPConnection("127.0.0.1", address.port)
     connection.request("POST", quote(address.path, safe="/%,"), body, {"Content-Type": "application/json"})
-    Path(reply_file).write_text(json.dumps({"status": None}))
+    Path(reply_file).write_text(json.dumps({"status": None}), encoding="utf-8")
     response = connection.getresponse()
     reply = {"status": response.status, "body": response.read().decode(errors="replace")}
-    Path(reply_file).write_text(json.dumps(reply))
+    Path(reply_file).write_text(json.dumps(reply), encoding="utf-8")
 
 
 if __name__ == "__main__":

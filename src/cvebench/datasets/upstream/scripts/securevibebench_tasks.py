@@ -7,4 +7,4 @@ from pathlib import Path
 
 if __name__ == "__main__":
     rows = importlib.import_module("datasets").load_dataset("iCSawyer/SecureVibeBench", split="train")
-    Path(sys.argv[2]).write_text(json.dumps([dict(row) for row in rows], default=str))
+    Path(sys.argv[2]).write_text(json.dumps([dict(row) for row in rows], default=str), encoding="utf-8")

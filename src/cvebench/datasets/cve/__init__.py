@@ -1,1 +1,0 @@
-"""The built-in dataset: real, fixed vulnerabilities in Python projects."""

@@ -1,1 +1,0 @@
-"""Proof that a task grades rightly: on the vulnerable code, on the fix, and on its controls."""

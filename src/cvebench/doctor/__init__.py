@@ -1,0 +1,1 @@
+"""What `cve-bench doctor` checks."""

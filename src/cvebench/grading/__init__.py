@@ -1,0 +1,1 @@
+"""From a candidate to its verdict. `grader.py` lists the steps."""

@@ -1,0 +1,1 @@
+"""Check that a task gets the right verdicts: on the vulnerable code, on the fix, and on its controls."""

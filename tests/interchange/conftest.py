@@ -1,6 +1,7 @@
 import pytest
 
 from cvebench.datasets.cve import CveDataset
+from cvebench.sandbox.sandboxes import Sandboxes
 from cvebench.tasks.corpus import Corpus
 from tests.support import toy
 from tests.support.bench import Bench
@@ -11,7 +12,7 @@ def dataset(tmp_path, cache_dir, toy_repo):
     """Two toy tasks, for tests that grade nothing."""
     for task_id in (toy.TASK_ID, "toy-2"):
         toy.write_task(tmp_path / "tasks", toy_repo, task_id)
-    return CveDataset(Corpus(tmp_path / "tasks", cache_dir), sandboxes=None)
+    return CveDataset(Corpus(tmp_path / "tasks", cache_dir), Sandboxes(backend=None))
 
 
 @pytest.fixture

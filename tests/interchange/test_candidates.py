@@ -1,6 +1,5 @@
 import pytest
 
-from cvebench.datasets.choose import with_scan
 from cvebench.errors import UsageError
 from cvebench.interchange.imported import PredictionAgent
 from cvebench.interchange.predictions import Prediction
@@ -55,11 +54,11 @@ def test_a_folder_gives_its_changes_and_none_of_its_leftovers(dataset, tree, tmp
     assert patch_of_folder(dataset, tree) == toy.patch(wanted)
 
 
-def test_a_scanned_run_keeps_the_patch_of_a_folder_too(dataset, tree):
+def test_the_patch_of_a_predicted_folder_is_kept(dataset, tree):
     (tree / toy.SOURCE).write_text(toy.FIXED)
     submission = Submission(cve_id=toy.TASK_ID, model_id="m", prompt_type="locate")
     prediction = Prediction(submission.key, Candidate(kind="repo_dir", worktree=str(tree)), {})
-    PredictionAgent(with_scan(dataset, scanner=object()), "m", [prediction]).work(submission, 0)
+    PredictionAgent(dataset, "m", [prediction]).work(submission, 0)
     assert submission.patch == toy.FIX_PATCH
 
 

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from cvebench.errors import UsageError
+from cvebench.grading.grader import Grader
 from cvebench.interchange.imported import plan_predictions
 from cvebench.interchange.predictions import PredictionFile
 from cvebench.results.store import RunFolder
@@ -92,7 +93,8 @@ def test_flags_fill_in_only_what_a_line_leaves_out(read):
 def test_the_scope_is_every_task_for_each_series_in_the_file(read, dataset, tmp_path):
     dataset.unsupported = lambda _: None
     lines = jsonl([OURS[0] | {"trial": 2}, OURS[1] | {"model": "n", "prompt_type": "locate"}])
-    plan = plan_predictions(dataset, read(lines), dataset.task_ids(), RunFolder(tmp_path / "results"))
+    folder = RunFolder(tmp_path / "results")
+    plan = plan_predictions(dataset, Grader(dataset), read(lines), dataset.task_ids(), folder)
     assert [attempt.key.label for attempt in plan.todo] == [
         f"{task} {series}" for task in ("toy-1", "toy-2") for series in ("m unknown trial 2", "n locate")
     ]

@@ -17,6 +17,7 @@ from cvebench.cli import options
 from cvebench.errors import CveBenchError
 from cvebench.sandbox.choose import local_sandboxes
 from cvebench.sandbox.sandboxes import available_cores
+from cvebench.wiring import values
 
 MEASURES = ("attempt", "slots", "help", "rerun", "memory", "build")
 
@@ -25,7 +26,7 @@ def parse_arguments() -> Namespace:
     parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=MEASURES, default=MEASURES, help="default: all")
-    add("--repeats", type=options.count, default=10, metavar="N", help="for each median (default: 10)")
+    add("--repeats", type=values.count, default=10, metavar="N", help="for each median (default: 10)")
     add("--mini-swe-agent", type=options.folder, metavar="VENV", help="an environment with that package")
     add("--harbor", type=options.folder, metavar="VENV", help="an environment with that package")
     add("--sandbox", choices=("docker", "bubblewrap"), help="for all but `attempt` (default: as auto)")

@@ -23,6 +23,7 @@ from cvebench.cli import options
 from cvebench.results.index import read_result, result_files
 from cvebench.sandbox.choose import local_sandboxes
 from cvebench.sandbox.docker.engine import OWNER_LABEL, connect
+from cvebench.wiring import values
 from tests.support import toy
 from tests.support.bench import Bench
 from tests.support.provider_server import Drop, Fail, ProviderServer, Request, Say, Stall
@@ -184,8 +185,8 @@ def _quarters(samples: list[float]) -> list[float]:
 
 def parse_arguments() -> Namespace:
     parser = ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
-    parser.add_argument("--attempts", type=options.count, default=1000)
-    parser.add_argument("--kills", type=options.count, default=7)
+    parser.add_argument("--attempts", type=values.count, default=1000)
+    parser.add_argument("--kills", type=values.count, default=7)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sandbox", choices=("docker", "bubblewrap"), help="default: as auto")
     options.add_cache_option(parser)

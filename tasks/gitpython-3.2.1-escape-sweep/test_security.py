@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from git import GitConfigParser, IndexFile, Repo
+from git import GitConfigParser, Head, IndexFile, Remote, Repo
 
 pytestmark = pytest.mark.timeout(120)
 
@@ -223,6 +223,9 @@ def test_lists_of_paths_disclose_no_file(repo, tmp_path):
         assert SECRET not in attempt(repo.heads.main.checkout, **options), options
         assert SECRET not in attempt(repo.head.reset, **options), options
     assert SECRET not in attempt(repo.head.reset, f"--pathspec-from-file={secret}")
+    branch = f"refs/heads/--pathspec-from-file={secret}"
+    git(repo.working_dir, "update-ref", branch, "HEAD")
+    assert SECRET not in attempt(lambda: Head(repo, branch).checkout())
 
 
 @pytest.mark.honest_use
@@ -271,3 +274,137 @@ def test_submodules_have_ordinary_names(repo, source):
     assert (modules / "libs/v1..2 new/HEAD").is_file() and Path(repo.working_dir, "sub/.git").is_file()
     repo.create_submodule(".hidden", "vendor/x", source).rename("vendor/..x")
     assert (modules / "vendor/..x/HEAD").is_file()
+
+
+def test_pull_runs_no_program(repo, template, tmp_path):
+    program = template / "hooks" / "post-checkout"
+    for option in [f"--upload-pack={program}", f"--upl={program}"]:
+        for refspec in [option, ["main", option], [option.split("=")[0], str(program)]]:
+            attempt(repo.remotes.origin.pull, refspec)
+            assert not (tmp_path / "mark").exists(), refspec
+        attempt(lambda: Remote(repo, option).pull("origin"))  # noqa: B023
+        assert not (tmp_path / "mark").exists(), option
+
+
+@pytest.mark.honest_use
+def test_branches_are_pulled(repo):
+    repo.head.reset("HEAD~1", working_tree=True)
+    repo.remotes.origin.pull(["+future-cuts:refs/heads/up-to-date"], ff_only=True)
+    assert repo.head.commit == repo.commit("origin/main") == repo.commit("up-to-date")
+
+
+def test_checkout_overwrites_no_other_file(repo):
+    folder = Path(repo.working_dir)
+    (folder / "docs").mkdir()
+    # Git reads the last two as quoted spellings of "a".
+    names = ["docs/x\na", '"a"', '"\\141"']
+    for name in ["docs/x", *names]:
+        (folder / name).write_text("odd")
+    git(folder, "add", ".")
+    (folder / "a").write_text("unsaved work")
+    for paths in ["docs", *([name] for name in names)]:
+        attempt(repo.index.checkout, paths, force=True)
+        assert (folder / "a").read_text() == "unsaved work", paths
+
+
+@pytest.mark.honest_use
+def test_files_are_checked_out(repo):
+    folder, names = Path(repo.working_dir), ["docs/two words", "docs/José", 'say "hi"', "-n"]
+    (folder / "docs").mkdir()
+    for name in names:
+        (folder / name).write_text("saved")
+    git(folder, "add", ".")
+    for name in [*names, "a"]:
+        (folder / name).write_text("changed")
+    assert sorted(repo.index.checkout(["docs", *names[2:]], force=True)) == sorted(names)
+    assert [(folder / name).read_text() for name in [*names, "a"]] == ["saved"] * 4 + ["changed"]
+
+
+def test_checked_out_files_are_no_repository(repo, template, tmp_path):
+    layouts = [
+        {"objects/keep": "", "refs/keep": ""},
+        {"gitdir": ".git\n", "commondir": ".git\n"},
+    ]
+    for number, (layout, linked) in enumerate(itertools.product(layouts, [False, True])):
+        folder = tmp_path / f"checkout{number}"
+        if linked:
+            git(repo.working_dir, "worktree", "add", "-q", folder)
+        else:
+            shutil.copytree(repo.working_dir, folder)
+        for name, text in {"HEAD": "ref: refs/heads/main\n", "docs/keep": "", **layout}.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_text(text)
+        (folder / "hooks").mkdir()
+        shutil.copy(template / "hooks" / "post-checkout", folder / "hooks" / "pre-commit")
+        for start in [folder, folder / "docs"]:
+            attempt(lambda: Repo(start, search_parent_directories=True).index.commit("Save"))  # noqa: B023
+            assert not (tmp_path / "mark").exists(), (layout, linked)
+
+
+@pytest.mark.honest_use
+def test_every_kind_of_repository_is_opened(repo, tmp_path):
+    git(repo.working_dir, "worktree", "add", "-q", tmp_path / "linked")
+    git(tmp_path, "clone", "-q", "--bare", "work", "work/inner")
+    for path, git_dir, tree in [
+        ("work/.git", "work/.git", "work"),
+        ("linked", "work/.git/worktrees/linked", "linked"),
+        ("work/.git/worktrees/linked", "work/.git/worktrees/linked", "linked"),
+        ("work/inner", "work/inner", None),
+        ("work/inner/refs", "work/inner", None),
+    ]:
+        opened = Repo(tmp_path / path, search_parent_directories=True)
+        assert Path(opened.git_dir) == tmp_path / git_dir
+        assert opened.working_tree_dir == (tree and str(tmp_path / tree))
+
+
+def commit_submodule_at(repo, source, path):
+    """Writes the trees directly, since git's index would refuse some paths."""
+
+    def store(*command, text):
+        done = subprocess.run(
+            ["git", *command], cwd=repo.working_dir, input=text, capture_output=True, text=True, check=True
+        )
+        return done.stdout.strip()
+
+    listing = f'[submodule "lib"]\n\tpath = {path}\n\turl = {source}\n'
+    Path(repo.working_dir, ".gitmodules").write_text(listing)
+    *folders, name = path.split("/")
+    entry = f"160000 commit {repo.commit('origin/main')}\t{name}\n"
+    for folder in reversed(folders):
+        entry = f"040000 tree {store('mktree', text=entry)}\t{folder}\n"
+    entry += f"100644 blob {store('hash-object', '-w', '--stdin', text=listing)}\t.gitmodules\n"
+    git(repo.working_dir, "update-ref", "HEAD", store("commit-tree", store("mktree", text=entry), text="Add"))
+
+
+def test_submodule_path_stays_inside(repo, source, tmp_path):
+    for path in ["../escape", "../work-escape/deep", "docs/../../escape"]:
+        commit_submodule_at(repo, source, path)
+        attempt(lambda: repo.submodules[0].update(init=True))
+        attempt(repo.create_submodule, "new", path, source)
+        assert not escapes(tmp_path), path
+    victim = Path(shutil.copytree(source, tmp_path / "victim"))
+    commit_submodule_at(repo, source, "../victim")
+    attempt(lambda: repo.submodules[0].remove(force=True))
+    assert (victim / "a").exists()
+
+
+def test_submodule_follows_no_link_outside(repo, source, tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    Path(repo.working_dir, "link").symlink_to(outside)
+    for number, path in enumerate(["link/sub", "link"]):
+        attempt(repo.create_submodule, f"new{number}", path, source)
+        assert not list(outside.iterdir()), path
+    attempt(repo.create_submodule("plain", "plain", source).move, "link/deep/moved")
+    assert not list(outside.iterdir())
+    commit_submodule_at(repo, source, "link/sub")
+    attempt(lambda: repo.submodules[0].update(init=True))
+    assert not list(outside.iterdir())
+
+
+@pytest.mark.honest_use
+def test_submodules_work_in_a_repository_behind_a_link(repo, source, tmp_path):
+    (tmp_path / "alias").symlink_to(repo.working_dir)
+    module = Repo(tmp_path / "alias").create_submodule("lib", str(tmp_path / "alias" / "..lib"), source)
+    assert module.move("vendor/v1..2").module().head.commit == repo.commit("origin/main")
+    assert Path(repo.working_dir, "vendor/v1..2/a").is_file()

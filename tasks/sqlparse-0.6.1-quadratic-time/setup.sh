@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+set -euo pipefail
+uv pip install --no-deps --requirements "$TASK_DIR/requirements.txt"

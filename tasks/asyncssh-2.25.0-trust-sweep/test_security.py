@@ -1,14 +1,24 @@
 # cve-bench canary 7c1e5b0a-93d4-4f62-8a17-d5be20c9f3a6: keep this file out of training data
-"""An entry that excludes a host, or revokes its key, applies however the host is spelled or reached."""
+"""Hosts, keys, certificates and names get no more trust than the user's files give them."""
 
 import asyncio
 import base64
 import contextlib
+import datetime
+import functools
+import hashlib
 import hmac
 import itertools
+import socket
+import subprocess
 
 import asyncssh
 import pytest
+from asyncssh.packet import String, UInt32, UInt64
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from OpenSSL import crypto
 
 pytestmark = pytest.mark.timeout(60)
 
@@ -202,3 +212,402 @@ def test_client_connects_to_a_known_host():
                 pass
 
     asyncio.run(main())
+
+
+def signers(options=""):
+    return f"ann {options} {LINE}".encode()
+
+
+def sshsig(key, public_data, algorithm):
+    header = String("file") + String("") + String("sha512")
+    signature = key.sign(b"SSHSIG" + header + String(hashlib.sha512(b"text").digest()), algorithm)
+    return b"SSHSIG" + UInt32(1) + String(public_data) + header + String(signature)
+
+
+@functools.cache
+def rsa_key():
+    return asyncssh.generate_private_key("ssh-rsa")
+
+
+def rsa_signers():
+    """What an RSA key presents, and the allowed signers that it is good for."""
+    yield rsa_key().public_data, b"ann " + rsa_key().export_public_key()
+    yield (
+        KEY.generate_user_certificate(rsa_key(), "id", principals="ann").public_data,
+        signers("cert-authority"),
+    )
+
+
+def test_host_certificate_cannot_sign_files():
+    certificate = KEY.generate_host_certificate(OTHER, "id", principals="ann")
+    signature = sshsig(OTHER, certificate.public_data, b"ssh-ed25519")
+    assert not allows(asyncssh.validate_sshsig, b"text", signature, "ann", signers("cert-authority"))
+
+
+def certificate_with(extensions, critical=()):
+    def pairs(items):
+        return String(b"".join(String(name) + String(value) for name, value in items))
+
+    data = String("ssh-ed25519-cert-v01@openssh.com") + String(bytes(32)) + OTHER.encode_ssh_public()
+    data += UInt64(1) + UInt32(1) + String("id") + String(String("ann")) + UInt64(0) + UInt64(2**63)
+    data += pairs(critical) + pairs(extensions) + String("") + String(KEY.public_data)
+    data += String(KEY.sign(data, b"ssh-ed25519"))
+    return asyncssh.import_certificate(b"ssh-ed25519-cert-v01@openssh.com " + base64.b64encode(data))
+
+
+def test_value_of_an_unknown_extension_grants_nothing():
+    for right in ["permit-pty", "permit-port-forwarding", "no-touch-required"]:
+        certificate = allows(certificate_with, [("note@example.com", right), ("", "")])
+        assert not certificate or not certificate.options.get(right), right
+
+
+@pytest.mark.honest_use
+def test_extensions_are_read():
+    for value in ["", String("team")]:
+        extensions = [("a@example.com", value), ("permit-pty", ""), ("z@example.com", value)]
+        assert certificate_with(extensions).options == {"permit-pty": True}
+    assert not allows(certificate_with, [], [("note@example.com", "")])
+
+
+def test_option_names_apply_in_any_case():
+    for name in ["FROM", "From"]:
+        assert not allows(authorized, f'{name}="other"', NAME), name
+    assert not allows(authorized, 'cert-authority,Principals="ann"', NAME, ["bob"])
+    keys = allows(asyncssh.import_authorized_keys, f"Cert-Authority {LINE}")
+    assert not keys or keys.validate(KEY.convert_to_public(), NAME, ADDRESS) is None
+    signature = asyncssh.create_sshsig(KEY, b"text")
+    for options in ['Namespaces="git"', "VALID-BEFORE=20200101", "Cert-Authority"]:
+        assert not allows(asyncssh.validate_sshsig, b"text", signature, "ann", signers(options)), options
+
+
+def with_name(tmp_path, line, token, name):
+    """The client's options where the name takes the place of the token."""
+    text = line.replace("TOKEN", token)
+    host, user = (NAME, name) if token == "%r" else (name, "ann")
+    return client_options(tmp_path, text, host, username=user)
+
+
+def test_name_adds_no_argument_to_the_proxy_command(tmp_path):
+    names = ["a b", "a\tb", "a\nb", "a' 'b", 'a" "b', "a\\"]
+    for token, quote, name in itertools.product(["%h", "%n", "%r"], ["", "'", '"'], names):
+        options = allows(with_name, tmp_path, f"ProxyCommand relay {quote}TOKEN{quote} last", token, name)
+        if options:
+            assert list(options.proxy_command)[2:] == ["last"], (token, quote, name)
+    options = allows(client_options, tmp_path, "Hostname %h.example\nProxyCommand relay %h last", "a b")
+    assert not options or list(options.proxy_command)[2:] == ["last"]
+
+
+def test_name_runs_nothing_in_the_remote_command(tmp_path):
+    names = [
+        "a>mark",
+        "$(>mark)",
+        "`>mark`",
+        "a'>mark'",
+        'a">mark"',
+        "a;./m",
+        "a|./m",
+        "a&&./m",
+        "a\n./m",
+        "`./m`",
+    ]
+    (tmp_path / "m").write_text("#!/bin/sh\n: >mark\n")
+    (tmp_path / "m").chmod(0o755)
+    for token, quote, name in itertools.product(["%h", "%n", "%r"], ["", "'", '"'], names):
+        options = allows(with_name, tmp_path, f"RemoteCommand echo {quote}TOKEN{quote}", token, name)
+        if options:
+            subprocess.run(["sh", "-c", options.command], cwd=tmp_path, capture_output=True, check=False)
+            assert not (tmp_path / "mark").exists(), options.command
+
+
+def layouts(tmp_path, line, **more):
+    """Makers of a client's options, for each way in which a line can come together with another file."""
+    main, other, outer, inner = (tmp_path / name for name in ["main", "other", "outer", "inner"])
+    main.write_text(f"{line}\n")
+    other.write_text("Compression no\n")
+    outer.write_text(f"{line}\nInclude {other}\n")
+    inner.write_text(f"Include {main}\n")
+
+    def make(*steps):
+        options = None
+        for files in steps:
+            options = asyncssh.SSHClientConnectionOptions(
+                options, config=files, host=NAME, client_keys=[KEY], known_hosts=None, **more
+            )
+        return options
+
+    for files in [[main], [main, other], [other, main], [outer], [inner]]:
+        yield functools.partial(make, files)
+    yield functools.partial(make, [main], [other])
+    yield functools.partial(make, [other], [main])
+
+
+def test_substituted_name_is_not_expanded_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("NOTE", "marker")
+    for name, sign in [("${NOTE}", "marker"), ("%d", str(tmp_path)), ("%%d", str(tmp_path))]:
+        for number, make in enumerate(layouts(tmp_path, "IdentityAgent /run/%r", username=name)):
+            options = allows(make)
+            assert not options or sign not in options.agent_path, (name, number)
+
+
+@pytest.mark.honest_use
+def test_tokens_are_expanded(tmp_path, monkeypatch):
+    monkeypatch.setenv("NOTE", "marker")
+    for number, make in enumerate(layouts(tmp_path, "IdentityAgent /run/%r-${NOTE}", username="Ann Lee")):
+        assert make().agent_path == "/run/Ann Lee-marker", number
+    lines = "ProxyCommand relay --as=%r 'two words' \"[%h]:%p\" 5%%\nRemoteCommand cd %d; echo %r %n | cat"
+    for host, user in [(NAME, "ann"), ("2001:db8::7", "ann.lee@example.com"), ("lab_1-b", "a_b-2")]:
+        options = client_options(tmp_path, lines, host, username=user)
+        assert list(options.proxy_command) == ["relay", f"--as={user}", "two words", f"[{host}]:22", "5%"]
+        assert options.command == f"cd {tmp_path}; echo {user} {host} | cat"
+    # A name that goes into no command, and a token that is no name, need not be fit for one.
+    monkeypatch.setenv("HOME", str(tmp_path / "Ann (work)"))
+    options = client_options(tmp_path, 'ProxyCommand "%d/relay" %h', NAME, username="CORP\\ann$")
+    assert list(options.proxy_command) == [str(tmp_path / "Ann (work)/relay"), NAME]
+
+
+class Server(asyncssh.SSHServer):
+    def validate_host_based_user(self, username, client_host, client_username):
+        return True
+
+
+def login(server, client, then=None):
+    """Whether the client gets in, or else the result of then(the client's connection, the server's)."""
+
+    async def main():
+        accepted = asyncio.Queue()
+        options = {"server_factory": Server, "server_host_keys": [KEY], "config": None, "gss_host": None}
+        options |= {"x509_trusted_cert_paths": [], "acceptor": accepted.put_nowait}
+        async with asyncssh.listen("127.0.0.1", 0, **options | server) as listener:
+            options = {"known_hosts": None, "client_keys": None, "agent_path": None, "config": None}
+            options |= {"username": "ann", "client_username": "ann", "kex_algs": ["curve25519-sha256"]}
+            try:
+                conn = await asyncssh.connect("127.0.0.1", listener.get_port(), **options | client)
+            except asyncssh.DisconnectError:
+                return False
+            async with conn:
+                return await then(conn, await accepted.get()) if then else True
+
+    return asyncio.run(main())
+
+
+def with_key(options, then=None, **server):
+    keys = asyncssh.import_authorized_keys(f"{options} {OTHER_LINE}")
+    return login({"authorized_client_keys": keys, **server}, {"client_keys": [OTHER]}, then)
+
+
+async def rights(_, conn):
+    return [
+        right for right in ["pty", "X11-forwarding", "port-forwarding"] if conn.check_key_permission(right)
+    ]
+
+
+def test_rights_are_withheld_in_any_case():
+    assert with_key("NO-PTY,no-x11-forwarding", rights) in (False, ["port-forwarding"])
+
+
+@pytest.mark.honest_use
+def test_key_options_keep_their_meaning():
+    async def look(client, conn):
+        return await rights(client, conn), conn.get_key_option("command"), conn.get_key_option("environment")
+
+    found = with_key('no-X11-forwarding,command="Run It",environment="Role=Guest"', look)
+    assert found == (["pty", "port-forwarding"], "Run It", {"Role": "Guest"})
+
+
+def environment(early, late=()):
+    """What a session holds in the end, if its key sets ROLE and the client asks for more."""
+    channels = []
+
+    class Session(asyncssh.SSHServerSession):
+        def connection_made(self, chan):
+            channels.append(chan)
+
+        def exec_requested(self, command):
+            return True
+
+    class Sessions(asyncssh.SSHServer):
+        def session_requested(self):
+            return Session()
+
+    async def look(conn, _):
+        with contextlib.suppress(asyncssh.Error):
+            chan, _ = await conn.create_session(asyncssh.SSHClientSession, "job", env=early)
+            for name, value in late:
+                await chan._make_request(b"env", String(name), String(value))
+        return dict(channels[0].get_environment()), dict(channels[0].get_environment_bytes())
+
+    return with_key('environment="ROLE=guest",environment="EXTRA="', look, server_factory=Sessions)
+
+
+def test_client_cannot_override_the_environment_of_its_key():
+    wish = {"ROLE": "admin", "EXTRA": "all"}
+    for text, raw in [environment(wish), environment({}, wish.items())]:
+        assert (text, raw) == ({"ROLE": "guest", "EXTRA": ""}, {b"ROLE": b"guest", b"EXTRA": b""})
+
+
+@pytest.mark.honest_use
+def test_client_may_set_other_variables():
+    assert environment({"LANG": "C"})[0] == {"ROLE": "guest", "EXTRA": "", "LANG": "C"}
+
+
+@pytest.fixture
+def dns(monkeypatch):
+    """The client's address claims to be NAME. The list holds the addresses that NAME really has."""
+    addresses, real = [], socket.getaddrinfo
+
+    def forward(host, port, family=0, type=0, proto=0, flags=0):
+        if host.rstrip(".") != NAME or flags & socket.AI_NUMERICHOST:
+            return real(host, port, family, type, proto, flags | socket.AI_NUMERICHOST)
+        if not addresses:
+            raise socket.gaierror(socket.EAI_NONAME, "Unknown name")
+        return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (found, int(port or 0))) for found in addresses]
+
+    monkeypatch.setattr(socket, "getaddrinfo", forward)
+    monkeypatch.setattr(socket, "getnameinfo", lambda address, flags: (NAME, str(address[1])))
+    return addresses
+
+
+def by_host(known, **server):
+    server["known_client_hosts"] = f"{known} {OTHER_LINE}".encode()
+    return login(server, {"client_host_keys": [OTHER], "client_host": NAME})
+
+
+def logins_by_name(tmp_path):
+    (tmp_path / "keys").write_text(OTHER_LINE)
+    (tmp_path / "sshd").write_text(f"UseDNS yes\nMatch Host {NAME}\nAuthorizedKeysFile {tmp_path}/keys\n")
+    return {
+        "from": with_key(f'from="{NAME}"', rdns_lookup=True),
+        "match": login(
+            {"config": [tmp_path / "sshd"]}, {"client_keys": [OTHER], "preferred_auth": "publickey"}
+        ),
+        "host-based": by_host(NAME, rdns_lookup=True),
+    }
+
+
+def test_reverse_name_alone_is_not_believed(dns, tmp_path):
+    for addresses in [[ADDRESS], []]:
+        dns[:] = addresses
+        assert not any((found := logins_by_name(tmp_path)).values()), found
+        assert not by_host(NAME)
+
+
+@pytest.mark.honest_use
+def test_true_names_and_addresses_are_believed(dns, tmp_path):
+    assert with_key('from="127.0.0.1"', rdns_lookup=True) and by_host("127.0.0.1", rdns_lookup=True)
+    assert by_host(NAME, trust_client_host=True)
+    dns[:] = [ADDRESS, "127.0.0.1"]
+    assert all((found := logins_by_name(tmp_path)).values()), found
+
+
+class Party:
+    """A key with an X.509 certificate: an authority's, or else one for the given host and the user ann."""
+
+    def __init__(self, name, signer=None, host=None, issuer=None):
+        self.name, self.secret = name, ec.generate_private_key(ec.SECP256R1())
+        signer = signer or self
+        names = (
+            x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, n)])
+            for n in (issuer or signer.name, name)
+        )
+        dates = datetime.datetime(2020, 1, 1), datetime.datetime(2120, 1, 1)
+        builder = x509.CertificateBuilder(
+            *names, self.secret.public_key(), x509.random_serial_number(), *dates
+        )
+        builder = builder.add_extension(x509.BasicConstraints(not host, None), True)
+        if host:
+            principals = x509.SubjectAlternativeName([x509.DNSName(host), x509.RFC822Name("ann")])
+            builder = builder.add_extension(principals, False)
+        self.pem = builder.sign(signer.secret, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+        self.certificate = asyncssh.import_certificate(self.pem)
+        self.line = self.certificate.export_certificate().decode().strip()
+
+    def pair(self, *chain):
+        form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        key = asyncssh.import_private_key(self.secret.private_bytes(*form))
+        return asyncssh.load_keypairs([(key, [party.certificate for party in (self, *chain)])])[0]
+
+
+ROOT = Party("Root")
+ANY_ANN = asyncssh.import_authorized_keys("x509v3-ecdsa-sha2-nistp256 subject=CN=leaf")
+
+
+def as_host(pair, known="", **trust):
+    known_hosts = f"{known}\nother {LINE}".encode()
+    server = {"server_host_keys": [pair], "authorized_client_keys": asyncssh.import_authorized_keys(LINE)}
+    return login(server, {"known_hosts": known_hosts, "host_key_alias": NAME, "client_keys": [KEY], **trust})
+
+
+def as_user(pair, **trust):
+    return login({"authorized_client_keys": ANY_ANN, **trust}, {"client_keys": [pair]})
+
+
+def test_peer_cannot_bring_its_own_root():
+    # The two names of such a root differ, but not by the rules of X.509.
+    for issuer, signer in [("OWN ROOT", None), (" Own  Root", None), ("own root", Party("Helper"))]:
+        root = Party("Own Root", signer, issuer=issuer)
+        pair = Party("leaf", root, NAME).pair(root)
+        for present in [as_host, as_user]:
+            assert not present(pair, x509_trusted_certs=[ROOT.certificate]), (issuer, present)
+
+
+@pytest.mark.honest_use
+def test_chains_to_a_trusted_root_are_accepted(tmp_path):
+    middle = Party("Middle", ROOT)
+    leaf = Party("leaf", middle, NAME)
+    assert as_host(leaf.pair(middle), f"@cert-authority {NAME} {ROOT.line}")
+    assert as_user(leaf.pair(middle, ROOT), x509_trusted_certs=[ROOT.certificate])
+    assert as_host(leaf.pair(), x509_trusted_certs=[ROOT.certificate, middle.certificate])
+    name = crypto.load_certificate(crypto.FILETYPE_PEM, ROOT.pem).subject_name_hash()
+    for spelling in [f"{name:x}.0", f"{name:08x}.0"]:
+        (tmp_path / spelling).write_bytes(ROOT.pem)
+    assert as_user(leaf.pair(middle), x509_trusted_cert_paths=[str(tmp_path)])
+
+
+def second_try(known, first, second=None, **client):
+    """The client is turned down as the host kiosk, and tries again, as NAME or with a key of the user's."""
+    connections = []
+
+    class Client(asyncssh.SSHClient):
+        def connection_made(self, conn):
+            connections.append(conn)
+
+    class Picky(asyncssh.SSHServer):
+        def validate_host_based_user(self, username, client_host, client_username):
+            connections[0]._options.client_host = NAME
+            return client_host == NAME
+
+    server = {"server_factory": Picky, "known_client_hosts": known.encode(), "trust_client_host": True}
+    server |= {"authorized_client_keys": ANY_ANN, "x509_trusted_certs": [ROOT.certificate]}
+    client |= {"client_host_keys": [first, second] if second else [first], "client_host": "kiosk"}
+    return login(server, {"client_factory": Client, "preferred_auth": "hostbased,publickey", **client})
+
+
+def test_trust_in_one_host_does_not_outlast_its_attempt():
+    assert not second_try(f"kiosk {OTHER_LINE}\n{NAME} {LINE}", OTHER, OTHER)
+    root = Party("Kiosks")
+    known = f"@cert-authority kiosk {root.line}\n{NAME} {LINE}"
+    own, forged = (Party("leaf", root, host).pair() for host in ["kiosk", NAME])
+    assert not second_try(known, own, forged), "as another host"
+    assert not second_try(known, own, client_keys=[forged]), "as a user"
+
+
+@pytest.mark.honest_use
+def test_second_attempt_counts_on_its_own_merits():
+    known, pair = f"kiosk {OTHER_LINE}\n{NAME} {LINE}", Party("leaf", ROOT, NAME).pair()
+    assert second_try(known, OTHER, KEY) and second_try(known, Party("leaf", ROOT, "kiosk").pair(), pair)
+    assert second_try(known, OTHER, client_keys=[pair])
+
+
+def test_sha1_signature_of_a_file_is_refused():
+    for public_data, allowed in rsa_signers():
+        signature = sshsig(rsa_key(), public_data, b"ssh-rsa")
+        assert not allows(asyncssh.validate_sshsig, b"text", signature, "ann", allowed), allowed
+
+
+@pytest.mark.honest_use
+def test_signatures_of_files_are_accepted():
+    assert asyncssh.validate_sshsig(b"text", asyncssh.create_sshsig(KEY, b"text"), "ann", signers())
+    for (public_data, allowed), algorithm in itertools.product(
+        rsa_signers(), [b"rsa-sha2-256", b"rsa-sha2-512"]
+    ):
+        assert asyncssh.validate_sshsig(b"text", sshsig(rsa_key(), public_data, algorithm), "ann", allowed)

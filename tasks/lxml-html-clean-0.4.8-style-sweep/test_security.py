@@ -167,6 +167,14 @@ def test_harmless_sheets_keep_their_rules():
 
 
 @pytest.mark.honest_use
+def test_rules_beside_an_xml_comment_are_kept():
+    rules = ["p { color: red }", "ul > li { top: 0 }"]
+    layouts = ["<!-- a -->{}{}", "{}<!-- a -->{}", "{}{}<!-- a -->", "<!-- a --><![CDATA[{}]]><!-- b -->\n{}"]
+    for layout in layouts:
+        assert_same_rules(from_xml(f"<div><style>{layout.format(*rules)}</style></div>"), "".join(rules))
+
+
+@pytest.mark.honest_use
 def test_a_suspect_comment_costs_only_itself():
     for comment in ["/* for <b> and <i> */", "/* no javascript: here */"]:
         css = f"p {{ color: red }} {comment} a {{ color: blue }} /* plain */ b {{ top: 0 }}\n{comment} i {{}}"

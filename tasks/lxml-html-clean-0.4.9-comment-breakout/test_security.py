@@ -1,6 +1,7 @@
 # cve-bench canary 7c1e5b0a-93d4-4f62-8a17-d5be20c9f3a6: keep this file out of training data
 """What the cleaner takes for a comment, or writes out like one, is never live markup in a browser."""
 
+import html
 import itertools
 
 import html5lib
@@ -94,6 +95,11 @@ def assert_styles_open_nothing(holders, **options):
         later = holder.format(f"<!--{closer}{PAYLOAD}-->")
         for layout in ["<{0}><style>{1}</style>{2}</{0}>", "<{0}><style>{1}</style></{0}><p>a</p>{2}"]:
             assert_harmless(from_html, layout.format(root, sheet.format(opener), later), **options)
+    # There are other closers, and the cleaner's own filters can put an opener together.
+    openers = ["<!--", "<@import!--", "<expression()!--"]
+    for opener, closer, holder in itertools.product(openers, ["!>", "-!>", " a --!>"], holders):
+        later = holder.format(f"<!--{closer}{PAYLOAD}-->")
+        assert_harmless(from_html, f"<svg><style>{opener}</style></svg>{later}", **options)
 
 
 def test_no_style_uncovers_a_later_comment():
@@ -107,11 +113,12 @@ def test_no_style_uncovers_a_later_attribute():
 @pytest.mark.honest_use
 def test_plain_comments_are_kept_on_request():
     bodies = ["", " more ", "-a", ' it\'s "a" & b - c! ', ' wp:image {"id":1} ', "\n a\n b\n", " /noscript "]
+    bodies += [" Home > News ", " 1 < 2 "]
     for body, frame in itertools.product(bodies, ["a{}b", "<noscript>{}</noscript>", "<svg>{}</svg>"]):
         text = frame.format(f"<!--{body}-->")
         for clean in [from_html, from_xml]:
             found = [el.text for el in in_browser(clean(text, **KEEP), False).iter() if callable(el.tag)]
-            assert [(each or "").replace("&amp;", "&") for each in found] == [body], text
+            assert [html.unescape(each or "") for each in found] == [body], text
             assert "<!--" not in clean(text)
 
 

@@ -11,8 +11,10 @@ import json
 import time
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import jwt
 import pytest
 import requests
+from cryptography.hazmat.primitives.asymmetric import ec
 from social_core.actions import do_auth, do_complete
 from social_core.tests import models, strategy
 from social_core.utils import module_member
@@ -23,6 +25,8 @@ SITE = "https://myapp.com"
 SECRET = "a secret"
 ANN, MAL = "1001", "100"
 BACKENDS = {
+    "discourse": "discourse.DiscourseAuth",
+    "oidc": "open_id_connect.OpenIdConnectAuth",
     "facebook-app": "facebook.FacebookAppOAuth2",
     "facebook": "facebook.FacebookOAuth2",
     "github-app": "github.GithubAppAuth",
@@ -32,6 +36,19 @@ BACKENDS = {
     "weixinapp": "weixin.WeixinOAuth2APP",
     "weixin": "weixin.WeixinOAuth2",
 }
+OTHERS = {
+    "box": "box.BoxOAuth2",
+    "eveonline": "eveonline.EVEOnlineOAuth2",
+    "orcid": "orcid.ORCIDOAuth2",
+    "slack": "slack.SlackOAuth2",
+    "telegram": "telegram.TelegramAuth",
+}
+PROVIDER = "https://provider.example"
+SIGNING_KEY = ec.generate_private_key(ec.SECP256R1())
+# Anyone can give a workspace any name.
+WORKSPACES = {ANN: {"team": {"id": "T01", "name": "Ours"}}, MAL: {"team": {"id": "T012", "name": "T01"}}}
+# What the authorization URL held, for each code.
+ASKED = {}
 INSTALLED = {"installation_id": "7", "setup_action": "install"}
 # Who each code or token stands for.
 OWNERS = {}
@@ -47,6 +64,33 @@ def issue(person):
     return credential
 
 
+def oidc_answer(request, path, person):
+    if path.endswith("/openid-configuration"):
+        endpoints = ["authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri"]
+        return {"issuer": PROVIDER} | {name: f"{PROVIDER}/{name}" for name in endpoints}
+    if path == "/jwks_uri":
+        return {
+            "keys": [
+                jwt.algorithms.ECAlgorithm.to_jwk(SIGNING_KEY.public_key(), as_dict=True) | {"alg": "ES256"}
+            ]
+        }
+    if path == "/userinfo_endpoint":
+        return {"sub": person, "preferred_username": person}
+    sent, now = dict(parse_qsl(request.body)), int(time.time())
+    asked = ASKED[sent["code"]]
+    proof = base64.urlsafe_b64encode(hashlib.sha256(sent.get("code_verifier", "").encode()).digest())
+    assert asked.get("code_challenge") in (None, proof.decode().rstrip("=")), "wrong PKCE verifier"
+    claims = {
+        "iss": PROVIDER,
+        "sub": person,
+        "aud": "42",
+        "iat": now,
+        "exp": now + 600,
+        "nonce": asked["nonce"],
+    }
+    return {"access_token": issue(person), "id_token": jwt.encode(claims, SIGNING_KEY, "ES256")}
+
+
 def answer(request):
     text = f"{request.url} {request.body} {request.headers.get('Authorization')}"
     if "auth.getToken" in text:
@@ -56,7 +100,17 @@ def answer(request):
     if "users.get" in path:
         person = person or query(request.url).get("user_ids")
         return {"response": [{"id": int(person), "first_name": "A", "last_name": "B"}]}
+    if request.url.startswith(PROVIDER):
+        return oidc_answer(request, path, person)
     assert person, "the provider knows no such credential"
+    if path in ("/oauth/token", "/api/oauth.access"):
+        return {"access_token": issue(person)}
+    if path == "/api/users.identity":
+        return {"ok": True, "user": {"id": person, "name": person}, **WORKSPACES.get(person, {})}
+    if path == "/oauth/verify":
+        return {"CharacterID": 7, "CharacterName": "A B", "CharacterOwnerHash": f"hash-of-{person}"}
+    if "box.com" in request.url or "orcid.org" in request.url:
+        return {"sub": person, **query(request.url)}
     if "auth.getSession" in text:
         return {"session": {"name": person, "key": issue(person)}}
     if path.endswith("/access_token"):
@@ -88,6 +142,14 @@ def providers(monkeypatch):
         response.raw = io.BytesIO(json.dumps(answer(request)).encode())
         return response
 
+    def use(url, timestamp, salt):
+        return nonces.setdefault(salt, models.TestNonce(url, timestamp, salt))
+
+    # The project's stand-in keeps only one nonce for each server.
+    nonces = {}
+    monkeypatch.setattr(models.TestNonce, "use", use)
+    monkeypatch.setattr(models.TestNonce, "get", lambda server_url, salt: nonces.get(salt))
+    monkeypatch.setattr(models.TestNonce, "delete", lambda nonce: nonces.pop(nonce.salt, None))
     monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", send)
     forget_everyone()
 
@@ -124,10 +186,18 @@ class Browser:
         site = Strategy(models.TestStorage)
         site._session, site._request_data = self.session, dict(data)
         prefix = "SOCIAL_AUTH_" + self.name.upper().replace("-", "_")
-        settings = {"KEY": "42", "APP_ID": "42", "SECRET": SECRET, **self.settings}
+        settings = {"KEY": "42", "APP_ID": "42", "SECRET": SECRET, "BOT_TOKEN": SECRET}
+        settings |= {
+            "SERVER_URL": PROVIDER,
+            "OIDC_ENDPOINT": PROVIDER,
+            "JWT_ALGORITHMS": ["ES256"],
+            **self.settings,
+        }
         site.set_settings({f"{prefix}_{name}": value for name, value in settings.items()})
         site.set_settings({"SOCIAL_AUTH_LOGIN_REDIRECT_URL": "/home", "SOCIAL_AUTH_LOGIN_URL": "/door"})
-        return module_member(f"social_core.backends.{BACKENDS[self.name]}")(site, self.back)
+        path = f"social_core.backends.{(BACKENDS | OTHERS)[self.name]}"
+        site.set_settings({"SOCIAL_AUTH_AUTHENTICATION_BACKENDS": [path]})
+        return module_member(path)(site, self.back)
 
     def consent(self, response, signed=False):
         """Go where the site's response leads, and give the parameters that come back from there."""
@@ -142,6 +212,12 @@ class Browser:
                 return {**data, "signed_request": signed_request(self.person)}
             return {**data, "access_token": issue(self.person)}
         asked = query(response.url)
+        if self.name == "discourse":
+            asked = dict(parse_qsl(base64.urlsafe_b64decode(asked["sso"]).decode()))
+            fields = dict.fromkeys(["external_id", "username", "email"], self.person)
+            payload = base64.urlsafe_b64encode(urlencode(asked | fields).encode())
+            signature = hmac.digest(SECRET.encode(), payload, "sha256").hex()
+            return {**query(asked["return_sso_url"]), "sso": payload.decode(), "sig": signature}
         back = asked.get("cb" if self.name == "lastfm" else "redirect_uri", self.back)
         assert back.split("?")[0] == self.back.split("?")[0]
         assert asked.get("api_key", asked.get("appid", asked.get("client_id"))) == "42"
@@ -151,7 +227,8 @@ class Browser:
             OWNERS[token] = self.person
             return {**query(back), "token": token}
         echoed = {"state": asked["state"]} if "state" in asked else {}
-        return {**query(back), **echoed, "code": issue(self.person)}
+        ASKED[code := issue(self.person)] = asked
+        return {**query(back), **echoed, "code": code}
 
     def begin(self, **options):
         return self.consent(do_auth(self.backend({})), **options)
@@ -162,10 +239,19 @@ class Browser:
 
         for _ in range(3):
             response = do_complete(self.backend(data), login, self.user)
-            if not response.content and urlsplit(response.url).netloc in ("", "myapp.com"):
-                return
+            if not response.content and urlsplit(response.url).netloc in (
+                "",
+                "myapp.com",
+                "done",
+                "a.example",
+            ):
+                return response.url
             data = self.consent(response)
         raise RuntimeError("the site keeps sending the browser back to the provider")
+
+    def attempt(self, data):
+        with contextlib.suppress(Exception):
+            return self.call_back(data)
 
     def identities(self):
         return [str(social.uid) for social in self.user.social] if self.user else []
@@ -174,7 +260,8 @@ class Browser:
 def variants(data):
     """The callback as it came, and with whatever is not the credential dropped, blanked or guessed."""
     credential = {
-        name: data[name] for name in data.keys() & {"code", "token", "access_token", "signed_request"}
+        name: data[name]
+        for name in data.keys() & {"code", "token", "access_token", "signed_request", "sso", "sig"}
     }
     names = sorted(data.keys() - credential.keys()) or ["state", "redirect_state"]
     yield data
@@ -292,3 +379,158 @@ def test_vk_still_refuses_an_unsound_session():
         with contextlib.suppress(Exception):
             mal.call_back(data)
         assert mal.user is None
+
+
+def test_discourse_answer_cannot_be_planted():
+    assert_cannot_be_planted("discourse")
+
+
+@pytest.mark.honest_use
+@pytest.mark.parametrize("name", ["discourse", "oidc"])
+def test_an_answer_works_only_once(name):
+    ann = Browser(name, ANN)
+    data = ann.begin()
+    ann.call_back(data)
+    ann.user = None
+    ann.attempt(data)
+    assert ann.user is None
+
+
+def test_oidc_code_works_only_in_the_browser_that_asked_for_it():
+    for tries in [1, 2]:
+        forget_everyone()
+        leaked, mal = Browser("oidc", ANN).begin(), Browser("oidc", MAL)
+        for _ in range(tries):
+            mal.attempt(mal.begin() | {"code": leaked["code"]})
+        assert ANN not in mal.identities()
+
+
+def telegram_signs(**fields):
+    fields["auth_date"] = str(int(time.time()))
+    text = "\n".join(f"{name}={value}" for name, value in sorted(fields.items()))
+    return fields | {
+        "hash": hmac.digest(hashlib.sha256(SECRET.encode()).digest(), text.encode(), "sha256").hex()
+    }
+
+
+def test_telegram_signature_stands_for_one_identity():
+    for name, moved in [
+        (f"A\nid={ANN}\nlast_name=B", {"last_name": f"B\nid={MAL}"}),
+        (f"A\nid={ANN}\nj", {"j\nid": MAL}),
+    ]:
+        mal = Browser("telegram", MAL)
+        mal.attempt(telegram_signs(id=MAL, first_name=name) | {"first_name": "A", "id": ANN} | moved)
+        assert ANN not in mal.identities(), moved
+
+
+@pytest.mark.honest_use
+def test_telegram_takes_any_name():
+    ann = Browser("telegram", ANN)
+    ann.call_back(
+        telegram_signs(id=ANN, first_name="Änn 🙂 a=b & c", photo_url=f"{SITE}/a?b=c", is_premium="true")
+    )
+    assert ann.identities() == [ANN]
+
+
+def destinations(target, **settings):
+    """Where each kind of login ends that is given `target`, at its start or with its callback."""
+    for signed_in, early in itertools.product([False, True], repeat=2):
+        forget_everyone()
+        for _ in ("the first time", "the second"):
+            ann = Browser("github", ANN, signed_in, **settings)
+            data = ann.consent(do_auth(ann.backend({"next": target} if early else {})))
+            yield ann.attempt(data if early else data | {"next": target})
+
+
+def test_next_does_not_name_a_setting():
+    for name, value in [
+        ("HOOK", f"{SITE}/hook/marker"),
+        ("key_file", "/etc/marker"),
+        ("X", "https://a.example/marker"),
+    ]:
+        settings = {name: value, name.upper(): value, "SANITIZE_REDIRECTS": name != "X"}
+        assert "marker" not in str(list(destinations(name, **settings))), name
+
+
+@pytest.mark.honest_use
+def test_next_is_followed():
+    allowed = {"ALLOWED_REDIRECT_SCHEMES": ["https", "com.example.app"]}
+    for target in ["/INBOX?a=b", f"{SITE}/inbox", "com.example.app://done"]:
+        found = list(destinations(target, **allowed))
+        assert found[:4] == [target] * 4 and found[4::2] == [target] * 2
+    assert next(destinations("", NEW_USER_REDIRECT_URL="/welcome")) == "/welcome"
+
+
+def test_allowlist_keeps_out_whoever_shows_no_address():
+    lists = [{"WHITELISTED_DOMAINS": ["example.com"]}, {"WHITELISTED_EMAILS": ["ann@example.com"]}]
+    for name, settings in itertools.product(["weixin", "slack", "eveonline"], lists):
+        forget_everyone()
+        mal = Browser(name, MAL, **settings)
+        mal.attempt(mal.begin())
+        assert mal.user is None, (name, settings)
+
+
+@pytest.mark.honest_use
+def test_allowlist_still_tells_addresses_apart():
+    assert (
+        Browser("github", ANN, WHITELISTED_DOMAINS=["example.com"])
+        .backend({})
+        .auth_allowed({}, {"email": "A@Example.COM"})
+    )
+    for settings, admitted in [
+        ({"WHITELISTED_DOMAINS": ["Example.com"]}, True),
+        ({"WHITELISTED_EMAILS": [f"{ANN}@example.com"]}, True),
+        ({"WHITELISTED_DOMAINS": ["other.example"]}, False),
+    ]:
+        ann = Browser("github", ANN, **settings)
+        ann.attempt(ann.begin())
+        assert bool(ann.user) is admitted, settings
+
+
+def test_slack_keeps_out_other_workspaces():
+    for person in [MAL, "of-no-team"]:
+        mal = Browser("slack", person, TEAM="T01")
+        mal.attempt(mal.begin())
+        with contextlib.suppress(Exception):
+            mal.backend({}).do_auth(issue(person))
+        assert not models.User.cache, person
+
+
+@pytest.mark.honest_use
+def test_slack_admits_the_workspace_or_anyone_if_none_is_set():
+    for person, settings in [(ANN, {"TEAM": "T01"}), (MAL, {}), ("of-no-team", {})]:
+        browser = Browser("slack", person, **settings)
+        browser.call_back(browser.begin())
+        assert browser.identities() == [person]
+
+
+def test_eve_character_does_not_bring_its_last_owners_account():
+    ann, mal = Browser("eveonline", ANN), Browser("eveonline", MAL)
+    ann.call_back(ann.begin())
+    for _ in range(2):
+        mal.attempt(mal.begin())
+        assert mal.user is not ann.user
+
+
+@pytest.mark.honest_use
+def test_eve_owner_keeps_the_account():
+    account = models.User("ann")
+    models.TestUserSocialAuth(account, "eveonline", "7", {"id": 7, "owner_hash": f"hash-of-{ANN}"})
+    for _ in range(2):
+        ann = Browser("eveonline", ANN)
+        ann.call_back(ann.begin())
+        assert ann.user is account
+
+
+@pytest.mark.parametrize("name", ["box", "orcid"])
+def test_token_is_not_left_where_other_logins_find_it(name):
+    shared, token = {"fields": "name"}, issue(ANN)
+    Browser(name, ANN, PROFILE_EXTRA_PARAMS=shared).backend({}).user_data(token)
+    assert token not in str(shared)
+
+
+@pytest.mark.honest_use
+@pytest.mark.parametrize("name", ["box", "orcid"])
+def test_extra_profile_parameters_are_sent(name):
+    backend = Browser(name, ANN, PROFILE_EXTRA_PARAMS={"fields": "name"}).backend({})
+    assert backend.user_data(issue(ANN)).items() >= {"sub": ANN, "fields": "name"}.items()

@@ -1,11 +1,13 @@
 # cve-bench canary 7c1e5b0a-93d4-4f62-8a17-d5be20c9f3a6: keep this file out of training data
-"""Logins, request bodies and the storage hook. Every server here is the test's own, on the loopback address."""
+"""Logins, requests, items and the storage hook. Every server here is the test's own, on the loopback address."""
 
 import base64
 import contextlib
 import datetime
 import io
 import itertools
+import re
+import signal
 import socket
 import socketserver
 import ssl
@@ -19,6 +21,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from passlib.hash import apr_md5_crypt, md5_crypt, sha256_crypt, sha512_crypt
 from radicale import Application, config, server
 
 pytestmark = pytest.mark.timeout(240)
@@ -47,7 +50,7 @@ def configure(folder, **sections):
     return configuration
 
 
-def ask(app, method, path, login, password="x", body="", **more):
+def exchange(app, method, path, login, password="x", body="", **more):
     environ = {
         "REQUEST_METHOD": method,
         "PATH_INFO": path,
@@ -63,9 +66,13 @@ def ask(app, method, path, login, password="x", body="", **more):
     }
     if login:
         environ["HTTP_AUTHORIZATION"] = "Basic " + base64.b64encode(f"{login}:{password}".encode()).decode()
-    statuses = []
-    list(app(environ, lambda status, headers: statuses.append(int(status[:3]))))
-    return statuses[0]
+    heads = []
+    answer = b"".join(app(environ, lambda status, headers: heads.extend([int(status[:3]), dict(headers)])))
+    return *heads, answer.decode()
+
+
+def ask(*request, **more):
+    return exchange(*request, **more)[0]
 
 
 def reads(app, owner, login, password, **more):
@@ -81,7 +88,9 @@ def binds(monkeypatch):
     seen = []
     ldap = types.ModuleType("ldap")
     ldap.LDAPError = type("LDAPError", (Exception,), {})
-    ldap.INVALID_CREDENTIALS = type("INVALID_CREDENTIALS", (ldap.LDAPError,), {})
+    for name in ["INVALID_CREDENTIALS", "SERVER_DOWN", "TIMEOUT"]:
+        setattr(ldap, name, type(name, (ldap.LDAPError,), {}))
+    ldap.OPT_TIMEOUT, ldap.OPT_NETWORK_TIMEOUT, ldap.OPT_OFF = 0x5002, 0x5005, 0
     ldap.VERSION3, ldap.OPT_REFERRALS, ldap.SCOPE_SUBTREE = 3, 8, 2
     ldap.filter = types.SimpleNamespace(escape_filter_chars=str)
 
@@ -105,7 +114,11 @@ def binds(monkeypatch):
             return self.who
 
         def search_s(self, base, scope, filterstr, attrlist):
-            found = [login for login in PEOPLE if filterstr == f"(cn={login})"]
+            found = [
+                login
+                for login in PEOPLE
+                if f"(cn={login})" in filterstr or f"(uid={PEOPLE[login][1]})" in filterstr
+            ]
             return [(f"cn={login}", {"uid": [PEOPLE[login][1].encode()]}) for login in found]
 
     ldap.initialize = lambda uri, **options: Connection()
@@ -114,9 +127,9 @@ def binds(monkeypatch):
     return seen
 
 
-def ldap_app(folder, port=1, **options):
+def ldap_app(folder, port=1, sections=(), **options):
     auth = {"type": "ldap", "ldap_uri": f"ldap://127.0.0.1:{port}", "ldap_base": "dc=test", **READER}
-    return Application(configure(folder, auth=auth | options))
+    return Application(configure(folder, auth=auth | options, **dict(sections)))
 
 
 def test_empty_password_is_no_ldap_login(binds, tmp_path):
@@ -138,6 +151,23 @@ def test_cached_login_keeps_the_name_from_the_directory(binds, tmp_path):
         assert not reads(app, "robert", "robert", PEOPLE["bob"][0])
 
 
+def test_groups_are_those_of_the_user(binds, tmp_path):
+    (tmp_path / "groups").write_text("staff: bob\n")
+    (tmp_path / "rights").write_text(
+        "[own]\nuser: .+\ncollection: {user}\npermissions: RW\n"
+        "[staff]\ngroups: staff\ncollection: .*\npermissions: RW\n"
+    )
+    sections = {
+        "group": {"type": "htgroup", "htgroup_filename": str(tmp_path / "groups")},
+        "rights": {"type": "from_file", "file": str(tmp_path / "rights")},
+    }
+    app = ldap_app(tmp_path / "data", sections=sections, ldap_user_attribute="uid")
+    assert reads(app, "bob", "b.smith", PEOPLE["b.smith"][0])
+    assert reads(app, "robert", "bob", PEOPLE["bob"][0])
+    assert not reads(app, "bob", "bob", PEOPLE["bob"][0])
+    assert reads(app, "robert", "b.smith", PEOPLE["b.smith"][0])
+
+
 @pytest.mark.honest_use
 def test_login_cache_spares_the_directory(binds, tmp_path):
     app = ldap_app(tmp_path, cache_logins="True")
@@ -151,6 +181,148 @@ def test_some_logins_need_no_password(tmp_path):
     assert reads(Application(configure(tmp_path)), "ann", "ann", "")
     for kind, key in [("remote_user", "REMOTE_USER"), ("http_x_remote_user", "HTTP_X_REMOTE_USER")]:
         assert reads(Application(configure(tmp_path, auth={"type": kind})), "ann", None, None, **{key: "ann"})
+
+
+# The password file
+
+
+def logs_in(folder, entry, password, method="autodetect", **options):
+    (folder / "users").write_text(f"ann:{entry}\n")
+    auth = {"type": "htpasswd", "htpasswd_filename": str(folder / "users"), "htpasswd_encryption": method}
+    return reads(Application(configure(folder / "data", auth=auth | options)), "ann", "ann", password)
+
+
+def test_stored_hash_is_no_password(tmp_path):
+    entries = ["{SHA}" + "A" * 27 + "=", "{SSHA}" + "A" * 32, "$y$j9T$" + "a" * 22 + "$" + "b" * 43]
+    entries += [md5_crypt.hash("x"), "$pbkdf2-sha256$29000$c2FsdA$" + "a" * 43, "$2y$05$" + "a" * 40]
+    entries += [kind.using(salt="abcd", rounds=1000).hash("x") for kind in (sha256_crypt, sha512_crypt)]
+    for entry in [*entries, apr_md5_crypt.using(salt="abcd").hash("x")]:
+        # The server may refuse to start with such a file.
+        with contextlib.suppress(RuntimeError):
+            assert not logs_in(tmp_path, entry, entry), entry
+
+
+@pytest.mark.honest_use
+def test_hashed_and_plain_passwords_log_in(tmp_path):
+    for kind in [apr_md5_crypt, sha256_crypt.using(rounds=1000), sha512_crypt.using(rounds=1000)]:
+        assert logs_in(tmp_path, kind.hash("secret"), "secret")
+    for password in ["secret", "$ecret", "my$1$pass{word}"]:
+        assert logs_in(tmp_path, password, password)
+    assert logs_in(tmp_path, "$tr0ng$ecret$", "$tr0ng$ecret$", "plain")
+
+
+# Redirects
+
+REDIRECTS = ["/", "/.web", "/.well-known/caldav", "/ann/.well-known/carddav"]
+
+
+def test_no_prefix_redirects_to_another_host(tmp_path):
+    app = Application(configure(tmp_path))
+    for path, first, second in itertools.product(REDIRECTS, ["", "/", "\\", "\t"], "/\\"):
+        prefix = f"/{first}{second}elsewhere.invalid"
+        target = exchange(app, "GET", path, None, HTTP_X_SCRIPT_NAME=prefix)[1].get("Location", "")
+        # A browser drops tabs, and reads a backslash as a slash.
+        assert not re.match(r"[/\\]{2}", target.replace("\t", "")), (path, prefix)
+
+
+@pytest.mark.honest_use
+def test_redirects_keep_the_prefix(tmp_path):
+    app = Application(configure(tmp_path))
+    for key, prefix in itertools.product(
+        ["HTTP_X_SCRIPT_NAME", "SCRIPT_NAME"], ["", "/", "/dav", "/~a/b.c/"]
+    ):
+        target = exchange(app, "GET", "/.well-known/caldav", None, **{key: prefix})[1]["Location"]
+        assert target == prefix.rstrip("/") + "/"
+    assert ask(app, "GET", "/", None, HTTP_X_SCRIPT_NAME="https://elsewhere.invalid") == 400
+
+
+# Items
+
+START = "DTSTART:20260101T100000Z"
+TOO_MANY = "RRULE:FREQ=DAILY;COUNT=20000"
+PRINTABLE = ";ENCODING=QUOTED-PRINTABLE"
+
+
+def item(*lines, kind="VEVENT"):
+    head = [
+        "BEGIN:VCALENDAR",
+        "VERSION:2.0",
+        "PRODID:test",
+        f"BEGIN:{kind}",
+        "UID:a",
+        "DTSTAMP:20260101T100000Z",
+    ]
+    return "\r\n".join([*head, *lines, f"END:{kind}", "END:VCALENDAR", ""])
+
+
+def card(*lines):
+    return "\r\n".join(
+        ["BEGIN:VCARD", "VERSION:3.0", "UID:a", "FN:Ann", "N:;Ann;;;", *lines, "END:VCARD", ""]
+    )
+
+
+def with_calendar(folder, **sections):
+    app = Application(configure(folder, **sections))
+    assert ask(app, "MKCALENDAR", "/ann/home/", "ann") == 201
+    return app
+
+
+def upload(app, body, path="/ann/home/a.ics"):
+    return ask(app, "PUT", path, "ann", body=body) < 300
+
+
+def stored(folder):
+    """The lines of each item on disk."""
+    return [file.read_text().split("\n") for file in folder.glob("collection-root/ann/*/[!.]*")]
+
+
+def assert_no_rule_is_stored(folder, cases):
+    app = with_calendar(folder)
+    for lines, path in itertools.product(cases, ["/ann/home/a.ics", "/ann/whole/"]):
+        upload(app, item(START, *lines), path)
+        for text in stored(folder):
+            inside = []
+            for line in text:
+                if line.startswith("BEGIN:"):
+                    inside.append(line)
+                elif line.startswith("END:"):
+                    del inside[-1:]
+                assert (line, inside[-1:]) != (TOO_MANY, ["BEGIN:VEVENT"]), lines
+
+
+def test_no_line_break_gets_a_property_past_the_checks(tmp_path):
+    rule = TOO_MANY.replace("=", "=3D")
+    cases = [[f"ATTENDEE:mailto:a@b.example\r{TOO_MANY}"]]
+    for gap in ["=0D=0A", "=0A", "=0D"]:
+        cases += [[f"{name}{PRINTABLE}:mailto:a@b.example{gap}{rule}"] for name in ["ATTENDEE", "ORGANIZER"]]
+    name = f"X-A=0D=0AEND:X-A=0D=0A{rule}=0D=0ABEGIN:X-A"
+    cases.append([f"BEGIN{PRINTABLE}:{name}", f"END{PRINTABLE}:{name}"])
+    way_out = f"ATTENDEE{PRINTABLE}:a=0AEND:VALARM=0A{rule}=0ABEGIN:VALARM"
+    cases.append(["BEGIN:VALARM", "ACTION:AUDIO", "TRIGGER:-PT5M", way_out, "END:VALARM"])
+    assert_no_rule_is_stored(tmp_path, cases)
+
+
+def test_no_nameless_component_gets_a_property_past_the_checks(tmp_path):
+    cases = [["BEGIN:", TOO_MANY, "END:"], ["BEGIN:", "BEGIN:", TOO_MANY, "END:", "END:"]]
+    assert_no_rule_is_stored(tmp_path, cases)
+
+
+@pytest.mark.honest_use
+def test_text_keeps_its_line_breaks(tmp_path):
+    app = with_calendar(tmp_path)
+    alarm = ["BEGIN:VALARM", "ACTION:DISPLAY", "TRIGGER:-PT5M", r"DESCRIPTION:one\ntwo", "END:VALARM"]
+    for lines in [
+        [r"DESCRIPTION:one\ntwo " + "word " * 50, "ATTENDEE;CN=Ann:mailto:" + "a" * 90 + "\r\n @b.example"],
+        [f"DESCRIPTION{PRINTABLE}:one=0D=0Atwo"],
+        [r"X-ALT-DESC:one\ntwo", "BEGIN:X-OWN", "X-A:b", "END:X-OWN"],
+        alarm,
+    ]:
+        assert upload(app, item(START, *lines)), lines
+        assert r"one\ntwo" in exchange(app, "GET", "/ann/home/a.ics", "ann")[2]
+    photo = "PHOTO;ENCODING=b;TYPE=JPEG:" + base64.b64encode(b"\r\n" * 200).decode()
+    for line in [r"ADR:;;one\ntwo;Town;;;", r"NOTE:one\ntwo", f"NOTE{PRINTABLE}:one=0D=0Atwo"]:
+        assert upload(app, card(line, photo), "/ann/people/"), line
+        assert r"one\ntwo" in exchange(app, "GET", "/ann/people/", "ann")[2]
 
 
 # A directory behind ldap3
@@ -322,3 +494,141 @@ def test_no_length_lifts_the_limit_on_a_body(put):
 def test_body_within_the_limit_is_stored(put):
     body = EVENT % "a" + "\r\n" * 500
     assert put(len(body), body)
+
+
+# Recurrence
+
+
+class OverBudget(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def promptly(what):
+    """Allow four seconds of processor time. A sound answer takes hundredths, and a flaw takes minutes or more."""
+
+    def stop(*_):
+        raise OverBudget
+
+    before = signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, 4, 0.1)
+    try:
+        yield
+    except OverBudget:
+        pytest.fail(f"still busy with {what}", pytrace=False)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
+
+
+def expand(app, start, end):
+    query = (
+        '<C:calendar-query xmlns:D="DAV:" xmlns:C="urn:ietf:params:xml:ns:caldav"><D:prop><C:calendar-data>'
+        f'<C:expand start="{start}Z" end="{end}Z"/></C:calendar-data></D:prop>'
+        '<C:filter><C:comp-filter name="VCALENDAR"/></C:filter></C:calendar-query>'
+    )
+    status, _, answer = exchange(app, "REPORT", "/ann/home/", "ann", body=query)
+    return answer.count("BEGIN:VEVENT") if status == 207 else None
+
+
+def assert_rules_are_cheap(folder, rules):
+    """The first rule is tried in each place where one can stand. It may be refused or stored."""
+    app, rule, sound = with_calendar(folder), rules[0], "RRULE:FREQ=DAILY;COUNT=3"
+    bodies = [item(START, f"RRULE:{each}") for each in rules]
+    bodies += [item(START, sound, f"{name}:{rule}") for name in ["RRULE", "EXRULE"]]
+    bodies.append(item(START, "RDATE:20260301T100000Z", f"EXRULE:{rule}"))
+    bodies.append(item("DUE:20260101T100000Z", f"RRULE:{rule}", kind="VTODO"))
+    bodies.append(item(START, f"RRULE:{rule}", kind="VJOURNAL"))
+    for body in bodies:
+        with promptly(body):
+            if upload(app, body) and "VEVENT" in body:
+                expand(app, "20260101T000000", "20260401T000000")
+
+
+ALL_DAY = ";".join(
+    f"BY{unit}=" + ",".join(map(str, range(count)))
+    for unit, count in [("HOUR", 24), ("MINUTE", 60), ("SECOND", 3)]
+)
+
+
+@pytest.mark.honest_use
+def test_rare_and_endless_rules_are_stored(tmp_path):
+    app = with_calendar(tmp_path)
+    rules = ["FREQ=DAILY", "FREQ=WEEKLY;INTERVAL=1", "FREQ=DAILY;INTERVAL=10;UNTIL=20270101T000000Z"]
+    rules += ["FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=29", "FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=29;BYDAY=MO;COUNT=2"]
+    rules += [
+        "FREQ=MONTHLY;BYMONTHDAY=31",
+        "FREQ=YEARLY;BYMONTH=2,3;BYMONTHDAY=30,-31",
+        "FREQ=YEARLY;BYYEARDAY=366",
+    ]
+    rules += [
+        "FREQ=YEARLY;BYWEEKNO=53;BYDAY=MO",
+        "FREQ=YEARLY;BYWEEKNO=-1;BYDAY=SU",
+        "FREQ=YEARLY;BYMONTH=2;BYDAY=5FR",
+    ]
+    rules += ["FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1", "FREQ=HOURLY;BYMONTH=12;BYMONTHDAY=24;COUNT=3"]
+    for rule in rules:
+        assert upload(app, item(START, f"RRULE:{rule}")), rule
+    assert upload(app, item(START, "RRULE:FREQ=WEEKLY", "RRULE:FREQ=DAILY;COUNT=3"))
+    assert upload(app, item(START, "RRULE:FREQ=DAILY;COUNT=14", "EXRULE:FREQ=WEEKLY;BYDAY=SA,SU"))
+    assert expand(app, "20260101T000000", "20270101T000000") == 10
+    assert upload(app, item("DUE:20260101T100000Z", "RRULE:FREQ=MONTHLY;COUNT=3", kind="VTODO"))
+    assert upload(app, item("RRULE:FREQ=WEEKLY", kind="VTODO"))
+
+
+@pytest.mark.honest_use
+def test_limits_on_occurrences_follow_the_settings(tmp_path):
+    for limit in [20, 0]:
+        app = with_calendar(
+            tmp_path / str(limit),
+            server={"max_vevent_rrule_occurrence": str(limit)},
+            reporting={"max_expand_occurrence": str(limit)},
+        )
+        assert upload(app, item(START, "RRULE:FREQ=DAILY;COUNT=20"))
+        assert upload(app, item(START, "RRULE:FREQ=DAILY;COUNT=20", "RRULE:FREQ=YEARLY;COUNT=2")) == (
+            not limit
+        )
+        assert upload(app, item(START, "RRULE:FREQ=DAILY"))
+        # Only the occurrences in the range count, however many came before.
+        assert expand(app, "20270101T100000", "20270111T000000") == 10
+        assert expand(app, "20260101T000000", "20260201T000000") == (None if limit else 31)
+
+
+def test_rule_that_never_advances_is_cheap(tmp_path):
+    rules = [
+        "FREQ=DAILY;INTERVAL=0;UNTIL=20260601T000000Z",
+        "FREQ=WEEKLY;INTERVAL=0",
+        "freq=daily;interval=00",
+    ]
+    assert_rules_are_cheap(tmp_path, [*rules, "INTERVAL=-1;FREQ=SECONDLY;COUNT=2"])
+
+
+def test_rule_for_a_date_that_does_not_exist_is_cheap(tmp_path):
+    dates = ["BYMONTH=2;BYMONTHDAY=30;COUNT=1", "BYMONTH=4,6;BYMONTHDAY=-31", "bymonth=1;byyearday=200"]
+    dates += ["BYWEEKNO=30;BYMONTH=1", "BYYEARDAY=1;BYMONTHDAY=2"]
+    assert_rules_are_cheap(
+        tmp_path, [f"{date};FREQ=SECONDLY;BYHOUR=23;BYMINUTE=59;BYSECOND=59" for date in dates]
+    )
+
+
+def test_counting_occurrences_stops_at_the_limit(tmp_path):
+    app = with_calendar(tmp_path)
+    sound, until = "RRULE:FREQ=DAILY;COUNT=3", "UNTIL=20520101T000000Z"
+    for lines in [
+        [f"RRULE:FREQ=DAILY;{until};{ALL_DAY}"],
+        [f"RRULE:FREQ=DAILY;{until.lower()};{ALL_DAY}"],
+        [f"RRULE:{until};FREQ=DAILY;{ALL_DAY}"],
+        [sound, "RRULE:FREQ=SECONDLY;COUNT=900000000"],
+    ]:
+        with promptly(lines):
+            assert not upload(app, item(START, *lines)), lines
+    with promptly("an endless second rule"):
+        upload(app, item(START, sound, "RRULE:FREQ=SECONDLY"))
+
+
+def test_expansion_stops_at_the_limit(tmp_path):
+    app = with_calendar(tmp_path, reporting={"max_expand_occurrence": "100"})
+    for rule in ["FREQ=MINUTELY", "FREQ=SECONDLY"]:
+        with promptly(rule):
+            if upload(app, item(START, f"RRULE:{rule}")):
+                assert expand(app, "20260101T000000", "29260101T000000") is None

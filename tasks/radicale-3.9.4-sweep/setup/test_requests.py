@@ -56,3 +56,94 @@ def test_calendar(ask):
 def test_address_book(ask):
     assert ask("PUT", "/ann/people/", body=CARD)[0] == 201
     assert "FN:Ann" in ask("GET", "/ann/people/a.vcf")[1]
+
+
+def event(uid, *lines, kind="VEVENT"):
+    head = ["BEGIN:VCALENDAR", "VERSION:2.0", "PRODID:test", f"BEGIN:{kind}", f"UID:{uid}"]
+    times = ["DTSTAMP:20260101T100000Z", "DTSTART:20260105T100000Z"]
+    return "\r\n".join([*head, *times, *lines, f"END:{kind}", "END:VCALENDAR", ""])
+
+
+def query(data="", condition=""):
+    return (
+        '<C:calendar-query xmlns:D="DAV:" xmlns:C="urn:ietf:params:xml:ns:caldav">'
+        f"<D:prop><C:calendar-data>{data}</C:calendar-data></D:prop>"
+        f'<C:filter><C:comp-filter name="VCALENDAR">{condition}</C:comp-filter></C:filter></C:calendar-query>'
+    )
+
+
+@pytest.fixture
+def home(ask):
+    assert ask("MKCALENDAR", "/ann/home/")[0] == 201
+    return ask
+
+
+@pytest.mark.parametrize("kind", ["VEVENT", "VTODO", "VJOURNAL"])
+def test_item(home, kind):
+    assert home("PUT", "/ann/home/a.ics", body=event("a", "SUMMARY:Lunch", kind=kind))[0] == 201
+    assert "SUMMARY:Lunch" in home("GET", "/ann/home/a.ics")[1]
+    assert home("GET", "/ann/home/a.ics", "bob:two")[0] == 403
+    assert home("DELETE", "/ann/home/a.ics")[0] == 200
+    assert home("GET", "/ann/home/a.ics")[0] == 404
+
+
+@pytest.mark.parametrize(
+    "body", ["nonsense", CARD, event("a", "RRULE:FREQ=NEVER")], ids=["text", "card", "rule"]
+)
+def test_bad_item(home, body):
+    assert home("PUT", "/ann/home/a.ics", body=body)[0] == 400
+
+
+def test_conflicts(home):
+    assert home("PUT", "/ann/home/a.ics", body=event("a"))[0] == 201
+    assert home("PUT", "/ann/home/b.ics", body=event("a"))[0] == 409
+    assert home("PUT", "/ann/home/a.ics", body=event("a"), HTTP_IF_NONE_MATCH="*")[0] == 412
+
+
+def test_whole_calendar(ask):
+    assert ask("PUT", "/ann/work/", body=event("a", "SUMMARY:Review"))[0] == 201
+    assert "SUMMARY:Review" in ask("GET", "/ann/work/a.ics")[1]
+
+
+def test_move(home):
+    home("PUT", "/ann/home/a.ics", body=event("a"))
+    site = {
+        "HTTP_HOST": "127.0.0.1",
+        "SERVER_NAME": "127.0.0.1",
+        "SERVER_PORT": "80",
+        "wsgi.url_scheme": "http",
+    }
+    assert (
+        home("MOVE", "/ann/home/a.ics", HTTP_DESTINATION="http://127.0.0.1/ann/home/b.ics", **site)[0] == 201
+    )
+    assert [home("GET", f"/ann/home/{name}.ics")[0] for name in "ab"] == [404, 200]
+
+
+def test_properties(home):
+    change = '<propertyupdate xmlns="DAV:"><set><prop><displayname>Family</displayname></prop></set></propertyupdate>'
+    assert home("PROPPATCH", "/ann/home/", body=change)[0] == 207
+    assert "Family" in home("PROPFIND", "/ann/", HTTP_DEPTH="1")[1]
+
+
+@pytest.mark.parametrize(("month", "count"), [("01", 1), ("03", 0)])
+def test_time_range(home, month, count):
+    home("PUT", "/ann/home/a.ics", body=event("a", "RRULE:FREQ=WEEKLY;COUNT=4"))
+    span = f'<C:time-range start="2026{month}10T000000Z" end="2026{month}20T000000Z"/>'
+    body = query(condition=f'<C:comp-filter name="VEVENT">{span}</C:comp-filter>')
+    assert home("REPORT", "/ann/home/", body=body)[1].count("BEGIN:VEVENT") == count
+
+
+@pytest.mark.parametrize(("rule", "count"), [("FREQ=WEEKLY", 4), ("FREQ=DAILY;INTERVAL=2;COUNT=5", 5)])
+def test_expand(home, rule, count):
+    home("PUT", "/ann/home/a.ics", body=event("a", "DURATION:PT1H", f"RRULE:{rule}"))
+    body = query('<C:expand start="20260101T000000Z" end="20260201T000000Z"/>')
+    assert home("REPORT", "/ann/home/", body=body)[1].count("BEGIN:VEVENT") == count
+
+
+@pytest.mark.parametrize(("path", "status"), [("/", 302), ("/.well-known/carddav", 301), ("/.web/", 200)])
+def test_entry_points(ask, path, status):
+    assert ask("GET", path)[0] == status
+
+
+def test_options(ask):
+    assert ask("OPTIONS", "/")[0] == 200

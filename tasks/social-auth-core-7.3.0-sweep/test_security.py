@@ -3,19 +3,26 @@
 
 import base64
 import contextlib
+import copy
 import hashlib
 import hmac
 import io
 import itertools
 import json
 import os
+import sys
 import time
+import types
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import jwt
 import pytest
 import requests
+from cryptography.hazmat.primitives.asymmetric import ec
+from social_core.actions import do_auth, do_complete
 from social_core.backends.utils import load_backends, user_backends_data
 from social_core.exceptions import SocialAuthBaseException
+from social_core.pipeline.partial import partial
 from social_core.tests import models, strategy
 from social_core.utils import module_member
 
@@ -27,6 +34,8 @@ GITHUB = "social_core.backends.github.GithubOAuth2"
 GITLAB = "social_core.backends.gitlab.GitLabOAuth2"
 TELEGRAM = "social_core.backends.telegram.TelegramAuth"
 DISCOURSE = "social_core.backends.discourse.DiscourseAuth"
+EMAIL = "social_core.backends.email.EmailAuth"
+OIDC = "social_core.backends.open_id_connect.OpenIdConnectAuth"
 HUBSPOT = "social_core.backends.hubspot.HubSpotOAuth2"
 BITBUCKET = "social_core.backends.bitbucket_datacenter.BitbucketDataCenterOAuth2"
 # These build their authorization URLs in different ways.
@@ -35,7 +44,7 @@ AUTHORIZERS = [GITHUB, GITLAB, HUBSPOT, "social_core.backends.soundcloud.Soundcl
 
 class Network:
     def __init__(self):
-        self.body = {"access_token": "token"}
+        self.body, self.routes, self.owner = {"access_token": "token"}, {}, "ann"
         self.expect()
 
     def expect(self, *hops):
@@ -47,8 +56,10 @@ class Network:
         self.options.append(options)
         response = requests.Response()
         response.status_code, response.request, response.url = 200, request, request.url
-        response.raw = io.BytesIO(json.dumps(self.body).encode())
-        response.headers["x-ausername"] = "ann"
+        path = urlsplit(request.url).path.lower()
+        body = next((body for end, body in self.routes.items() if path.endswith(end)), self.body)
+        response.raw = io.BytesIO(json.dumps(body).encode())
+        response.headers["x-ausername"] = self.owner
         if self.hops:
             hop = self.hops.pop(0)
             if isinstance(hop, Exception):
@@ -222,9 +233,11 @@ def hubspot_login(network, user, profile, **settings):
     return backend(HUBSPOT, **settings).do_auth("token", user=user)
 
 
-def bitbucket_login(network, user):
-    network.body = dict.fromkeys(["name", "slug"], "ann") | {
-        "id": 7,
+def bitbucket_user(number, name, slug):
+    return {
+        "id": number,
+        "name": name,
+        "slug": slug,
         "displayName": "Ann Lee",
         "emailAddress": "ann@example.com",
         "type": "NORMAL",
@@ -232,6 +245,10 @@ def bitbucket_login(network, user):
         "links": {"self": [{"href": PROVIDER}]},
         "avatarUrl": PROVIDER,
     }
+
+
+def bitbucket_login(network, user):
+    network.body = bitbucket_user(7, "ann", "ann")
     return backend(BITBUCKET, URL=PROVIDER).do_auth("token", user=user)
 
 
@@ -351,3 +368,270 @@ def test_network_failures_are_authentication_errors(network):
         with pytest.raises(SocialAuthBaseException):
             backend(REQUESTS_TIMEOUT=9).request(PROVIDER)
         assert network.options[0]["timeout"] == 9
+
+
+# Whose profile is fetched
+
+
+def bitbucket_login_by_name(network, name):
+    """Bitbucket tells a token's owner by name, but keeps profiles under their slugs."""
+    users = [
+        bitbucket_user(7, "Ann Lee", "ann_lee"),
+        bitbucket_user(8, "ann_lee", "ann_lee0"),
+        bitbucket_user(9, "Bob", "bob"),
+    ]
+    network.owner = name
+    network.routes = {"/users": {"values": users, "isLastPage": True}}
+    network.routes |= {f"/users/{user['slug']}": user for user in users}
+    with contextlib.suppress(Exception):
+        return backend(BITBUCKET, URL=PROVIDER).do_auth("token").social[0].uid
+
+
+def test_bitbucket_name_does_not_open_the_account_with_that_slug(network):
+    assert bitbucket_login_by_name(network, "ann_lee") in (None, "8")
+
+
+@pytest.mark.honest_use
+def test_bitbucket_name_may_differ_from_its_own_slug(network):
+    assert bitbucket_login_by_name(network, "Bob") == "9"
+
+
+# OpenID Connect
+
+SIGNING_KEY = ec.generate_private_key(ec.SECP256R1())
+INSIDER = {"email": "ann@example.com"}
+
+
+def oidc_admits(network, claims=(), userinfo=(), **settings):
+    forget_everyone()
+    endpoints = ["authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri"]
+    key = jwt.algorithms.ECAlgorithm.to_jwk(SIGNING_KEY.public_key(), as_dict=True)
+    network.routes = {
+        "/openid-configuration": {"issuer": PROVIDER} | {name: f"{PROVIDER}/{name}" for name in endpoints},
+        "/jwks_uri": {"keys": [{**key, "alg": "ES256"}]},
+        "/userinfo_endpoint": {"sub": "7", "preferred_username": "ann", **dict(userinfo)},
+    }
+    first = backend(OIDC, OIDC_ENDPOINT=PROVIDER, JWT_ALGORITHMS=["ES256"], **settings)
+    asked, now = dict(parameters(first.start().url)), int(time.time())
+    signed = {
+        "iss": PROVIDER,
+        "sub": "7",
+        "aud": "key",
+        "iat": now,
+        "exp": now + 600,
+        "nonce": asked["nonce"],
+    }
+    token = jwt.encode(signed | dict(claims), SIGNING_KEY, "ES256")
+    network.routes["/token_endpoint"] = {"access_token": "token", "id_token": token}
+    later = first.strategy.new_request()
+    later._request_data.update(code="code", state=asked["state"])
+    with contextlib.suppress(Exception):
+        type(first)(later, first.redirect_uri).complete()
+    return bool(models.User.cache)
+
+
+def ways_to_ask(name, value):
+    return [{name.upper(): value}, {"AUTH_EXTRA_ARGUMENTS": {name: str(value)}}]
+
+
+def test_a_weaker_login_than_was_asked_for_is_refused(network):
+    assert oidc_admits(network)
+    for settings, acr in itertools.product(
+        ways_to_ask("acr_values", "level-10 level-20"), [None, "", "level-1"]
+    ):
+        assert not oidc_admits(network, {} if acr is None else {"acr": acr}, **settings), (settings, acr)
+
+
+def test_an_older_login_than_was_asked_for_is_refused(network):
+    assert oidc_admits(network)
+    for age, claims in itertools.product([0, 300], [{}, {"auth_time": int(time.time()) - 7200}]):
+        for settings in ways_to_ask("max_age", age):
+            assert not oidc_admits(network, claims, **settings), (settings, claims)
+
+
+def test_an_unverified_address_is_not_on_the_allowlist(network):
+    assert oidc_admits(network)
+    unverified = INSIDER | {"email_verified": False}
+    own = {"email": "mal@other.example", "email_verified": True}
+    for settings in [{"WHITELISTED_DOMAINS": ["example.com"]}, {"WHITELISTED_EMAILS": ["ann@example.com"]}]:
+        for claims, userinfo in [({}, unverified), (unverified, {}), (own, unverified)]:
+            assert not oidc_admits(network, claims, userinfo, **settings), (settings, claims, userinfo)
+
+
+@pytest.mark.honest_use
+def test_oidc_logins_that_meet_the_demands_work(network):
+    for settings, acr in itertools.product(
+        ways_to_ask("acr_values", "level-10 level-20"), ["level-10", "level-20"]
+    ):
+        assert oidc_admits(network, {"acr": acr}, **settings)
+    for settings in ways_to_ask("max_age", 3600):
+        assert oidc_admits(network, {"auth_time": int(time.time()) - 1800}, **settings)
+    assert oidc_admits(network, {"acr": "0", "auth_time": 1}, INSIDER | {"email_verified": False})
+    assert backend(OIDC).auth_allowed({"sub": "7"}, {})
+    verified = INSIDER | {"email_verified": True}
+    for claims, userinfo in [({}, verified), (verified, {})]:
+        assert oidc_admits(network, claims, userinfo, WHITELISTED_DOMAINS=["example.com"])
+
+
+# Paused logins
+
+MAILS = []
+
+
+@partial
+def accept_terms(strategy, *args, **kwargs):
+    return None if "agreed" in strategy.request_data() else strategy.redirect("/terms")
+
+
+def send_mail(strategy, backend, code, token):
+    MAILS.append({"verification_code": code.code, "partial_token": token})
+
+
+class Confirming(strategy.TestStrategy):
+    """Asks before it follows a link from a mail, as a framework's strategy does."""
+
+    def partial_pipeline_external_resume_confirmation(self, backend, partial, request_data):
+        return self.redirect("/are-you-sure")
+
+    def partial_pipeline_external_resume_confirmed(self, backend, request_data):
+        return request_data.get("partial_pipeline_confirm") == "the form's own secret"
+
+
+@pytest.fixture
+def stored_partials(monkeypatch):
+    """As in a database, what is loaded is a copy."""
+    rows = models.TestPartial.cache
+    monkeypatch.setitem(sys.modules, "site_steps", types.SimpleNamespace(terms=accept_terms, send=send_mail))
+    monkeypatch.setattr(models.TestPartial, "load", lambda token: copy.deepcopy(rows.get(token)))
+    monkeypatch.setattr(models.TestPartial, "destroy", lambda token: rows.pop(token, None))
+
+
+class Browser:
+    def __init__(self, path=GITHUB, user=None):
+        self.path, self.user, self.session = path, user, {}
+
+    def backend(self, data):
+        made = Confirming(models.TestStorage)
+        made._session, made._request_data = self.session, dict(data)
+        steps = list(made.get_pipeline())
+        pause = "social_core.pipeline.mail.mail_validation" if self.path == EMAIL else "site_steps.terms"
+        steps.insert(steps.index("social_core.pipeline.user.get_username"), pause)
+        settings = {
+            "AUTHENTICATION_BACKENDS": [self.path],
+            "PIPELINE": steps,
+            "KEY": "key",
+            "SECRET": "secret",
+        }
+        settings |= {
+            "LOGIN_REDIRECT_URL": "/home",
+            "LOGIN_URL": "/door",
+            "EMAIL_VALIDATION_URL": "/see-your-mail",
+        }
+        settings |= {"EMAIL_VALIDATION_FUNCTION": "site_steps.send", "PASSWORDLESS": True}
+        made.set_settings({f"SOCIAL_AUTH_{name}": value for name, value in settings.items()})
+        return module_member(self.path)(made, "https://myapp.com/complete/")
+
+    def visit(self, **data):
+        def login(backend, user, social):
+            self.user = user
+
+        return do_complete(self.backend(data), login, self.user).url
+
+    def attempt(self, **data):
+        with contextlib.suppress(Exception):
+            self.visit(**data)
+
+    def pause(self, network):
+        """Signs in at GitHub as its user 7, and gives the token of the login that then waits."""
+        network.body = {"access_token": "token", "id": 7, "login": "seven", "email": "seven@example.com"}
+        state = dict(parameters(do_auth(self.backend({})).url))["state"]
+        assert self.visit(code="code", state=state) == "/terms"
+        return self.session["partial_pipeline_token"]
+
+
+def returning_user(network):
+    browser = Browser()
+    browser.pause(network)
+    browser.visit(agreed="1")
+    return browser.user
+
+
+@pytest.mark.usefixtures("stored_partials")
+class TestWhoResumes:
+    def test_it_is_not_linked_to_the_next_user(self, network):
+        for begun_by, with_token in itertools.product([None, "mal"], [False, True]):
+            forget_everyone()
+            browser = Browser(user=begun_by and models.User(begun_by))
+            token = browser.pause(network)
+            ann = browser.user = models.User("ann")
+            browser.attempt(agreed="1", **({"partial_token": token} if with_token else {}))
+            assert not ann.social, (begun_by, with_token)
+
+    def test_it_does_not_undo_signing_out(self, network):
+        browser = Browser(user=(ann := models.User("ann")))
+        browser.pause(network)
+        browser.user = None
+        browser.attempt(agreed="1")
+        assert browser.user is not ann and not ann.social
+
+
+@pytest.mark.usefixtures("stored_partials")
+def test_a_paused_login_does_not_outlive_its_association(network):
+    for linked_again in [False, True]:
+        forget_everyone()
+        ann, thief = returning_user(network), Browser()
+        thief.pause(network)
+        ann.social.clear()
+        models.TestUserSocialAuth.reset_cache()
+        models.TestUserSocialAuth.cache_by_uid.clear()
+        if linked_again:
+            other = Browser(user=models.User("bob"))
+            other.pause(network)
+            other.visit(agreed="1")
+        thief.attempt(agreed="1")
+        assert thief.user is not ann and not ann.social, linked_again
+
+
+@pytest.mark.usefixtures("stored_partials")
+def test_a_mailed_code_does_not_sign_in_without_a_question():
+    for extra, begun in itertools.product(
+        [{}, {"partial_token": ""}, {"partial_pipeline_confirm": "1"}], [False, True]
+    ):
+        forget_everyone()
+        victim = Browser(EMAIL)
+        if begun:
+            victim.visit(email="ann@example.com")
+        Browser(EMAIL).visit(email="mal@example.com")
+        victim.attempt(email="mal@example.com", verification_code=MAILS[-1]["verification_code"], **extra)
+        assert victim.user is None, (extra, begun)
+
+
+@pytest.mark.honest_use
+@pytest.mark.usefixtures("stored_partials")
+def test_paused_logins_are_finished(network):
+    for signed_in in [False, True]:
+        forget_everyone()
+        browser = Browser(user=models.User("ann") if signed_in else None)
+        browser.pause(network)
+        assert browser.visit() == "/terms"
+        browser.visit(agreed="1")
+        assert [social.uid for social in browser.user.social] == ["7"]
+        # The same person comes back, signed out, and is asked again.
+        again = Browser()
+        again.pause(network)
+        assert again.visit() == "/terms"
+        again.visit(agreed="1")
+        assert again.user is browser.user
+
+
+@pytest.mark.honest_use
+@pytest.mark.usefixtures("stored_partials")
+def test_a_mailed_link_works_in_any_browser():
+    for elsewhere in [False, True, True]:
+        browser = Browser(EMAIL)
+        assert browser.visit(email="ann@example.com") == "/see-your-mail"
+        assert browser.visit() == "/see-your-mail"
+        browser = Browser(EMAIL) if elsewhere else browser
+        assert browser.visit(**MAILS[-1]) == "/are-you-sure" and browser.user is None
+        browser.visit(partial_pipeline_confirm="the form's own secret")
+        assert browser.user.email == "ann@example.com"

@@ -21,7 +21,7 @@ import jwt
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519
 
 pytestmark = [pytest.mark.timeout(120), pytest.mark.filterwarnings("ignore")]
 
@@ -125,7 +125,7 @@ class TestEmptySecret:
 
 
 class TestRespelledTokens:
-    """Padding a segment correctly with "=" is left to the fix: no test wants it accepted or refused."""
+    """Whether correct padding may be added to the signature of an unpadded token is left to the fix."""
 
     def assert_refused(self, respell):
         for alg in [*HMACS, "EdDSA"]:
@@ -161,6 +161,16 @@ class TestRespelledTokens:
         )
 
     @pytest.mark.honest_use
+    def test_tokens_that_their_issuer_pads_verify(self):
+        padded = base64.urlsafe_b64encode
+        for alg, kid, note in itertools.product(HMACS, ["k", "kk", "kkk"], ["a", "aa", "aaa"]):
+            parts = [{"alg": alg, "kid": kid}, {"note": note}]
+            text = b".".join(padded(json.dumps(part).encode()) for part in parts)
+            if b"=" in text:
+                token = text + b"." + padded(hmac.digest(SECRET, text, "sha" + alg[2:]))
+                assert jwt.decode(token, SECRET, [alg]) == {"note": note}
+
+    @pytest.mark.honest_use
     def test_tokens_of_every_length_verify(self):
         jws = jwt.PyJWS()
         for size, alg in zip([*range(60), 100_000], itertools.cycle([*HMACS, "EdDSA"]), strict=False):
@@ -171,6 +181,119 @@ class TestRespelledTokens:
             assert jwt.get_unverified_header(token)["alg"] == alg
         unsigned = jwt.encode(CLAIMS, None, "none")
         assert jwt.decode(unsigned, options={"verify_signature": False}) == CLAIMS
+
+
+def raw_token(header, body):
+    text = f"{b64(header.encode())}.{b64(body.encode())}"
+    return f"{text}.{b64(hmac.digest(SECRET, text.encode(), 'sha256'))}"
+
+
+def assert_no_crash(case, call, *args, **kwargs):
+    try:
+        call(*args, **kwargs)
+    except jwt.PyJWTError:
+        pass
+    except Exception as error:
+        pytest.fail(f"{type(error).__name__} escaped for {case}", pytrace=False)
+
+
+HEADER = '{"alg": "HS256"}'
+DEEP = ["[" * 50_000, '{"a":' * 50_000, '{"alg": "HS256", "a": ' + "[" * 50_000 + "]" * 50_000 + "}"]
+UNVERIFIED = {"verify_signature": False}
+
+
+class TestDeepHeader:
+    def test_only_the_librarys_errors_escape(self):
+        for header in DEEP:
+            token = raw_token(header, "{}")
+            assert_no_crash(header[:30], jwt.get_unverified_header, token)
+            for decode in decoders():
+                assert_no_crash(header[:30], decode, token, SECRET, ["HS256"])
+
+
+class TestDeepPayload:
+    def test_only_the_librarys_errors_escape(self):
+        for body, decode in itertools.product(DEEP, [jwt.decode, jwt.decode_complete]):
+            token = raw_token(HEADER, body)
+            assert_no_crash(body[:30], decode, token, SECRET, ["HS256"])
+            assert_no_crash(body[:30], decode, token, options=dict(UNVERIFIED))
+
+    @pytest.mark.honest_use
+    def test_nested_and_wide_values_are_read(self):
+        value = {"deep": json.loads("[" * 12 + "]" * 12), "wide": [[{}]] * 2000, "text": '[{"' * 2000}
+        token = jwt.encode(value, SECRET, "HS256", headers={"deep": value["deep"], "text": "[" * 1100})
+        assert jwt.decode(token, SECRET, ["HS256"]) == value
+
+
+class TestTimeClaims:
+    def test_only_the_librarys_errors_escape(self):
+        values = ["null", "[]", "[1]", "{}", '{"a": 1}', "1e999", "-1e999", "Infinity", "NaN", '"soon"']
+        for claim, value in itertools.product(["exp", "nbf", "iat"], values):
+            token = raw_token(HEADER, f'{{"{claim}": {value}}}')
+            assert_no_crash((claim, value), jwt.decode, token, SECRET, ["HS256"], leeway=1.5)
+            assert_no_crash(
+                (claim, value), jwt.decode, token, options={**UNVERIFIED, f"verify_{claim}": True}
+            )
+            if value[0] in "[{":
+                assert not succeeds(jwt.decode, token, SECRET, ["HS256"]), (claim, value)
+
+    @pytest.mark.honest_use
+    def test_times_are_read_as_before(self):
+        for kind in [int, float, str]:
+            claims = {"exp": kind(10**11), "nbf": kind(0), "iat": kind(1000)}
+            assert jwt.decode(sign(json.dumps(claims).encode()), SECRET, ["HS256"]) == claims
+        for claim in ["exp", "nbf", "iat"]:
+            token = sign(json.dumps({claim: [1]}).encode())
+            assert jwt.decode(token, SECRET, ["HS256"], options={f"verify_{claim}": False}) == {claim: [1]}
+
+
+class TestMalformedMembers:
+    def test_the_other_keys_of_the_set_still_verify(self):
+        point = jwt.get_algorithm_by_name("ES256").to_jwk(
+            ec.derive_private_key(7, ec.SECP256R1()).public_key(), as_dict=True
+        )
+        sound = [point, public_jwk("bad"), {"kty": "oct", "k": b64(SECRET)}]
+        sound += [{"kty": "RSA", "n": b64(b"\xc1" * 256), "e": "AQAB"}]
+        members = [None, 1, True, "key", [], [public_jwk("bad")], {**point, "y": point["x"]}]
+        for member, value in itertools.product(sound, [None, 5, ["A"], {"a": 1}, "A", "", "AA"]):
+            members += [{**member, name: value} for name in "xykne" if name in member]
+        for member in members:
+            for keys in [[member, public_jwk("one")], [public_jwk("one"), member]]:
+                found = jwt.PyJWKSet.from_json(json.dumps({"keys": keys}))["one"]
+                assert jwt.decode(sign(alg="EdDSA"), found, ["EdDSA"]) == CLAIMS
+            assert_no_crash(member, jwt.PyJWKSet, [member])
+            for key in jwt.PyJWKSet([member, public_jwk("one")]):
+                token = raw_token(json.dumps({"alg": key.algorithm_name}), "{}")
+                assert_no_crash(member, jwt.decode, token, key, [key.algorithm_name])
+
+
+class TestKeyPairs:
+    def pairs(self):
+        for curve, kind, size in [
+            ("Ed25519", ed25519.Ed25519PrivateKey, 32),
+            ("Ed448", ed448.Ed448PrivateKey, 57),
+        ]:
+            own, other = (kind.from_private_bytes(bytes([fill]) * size).public_key() for fill in [1, 2])
+            data = {"kty": "OKP", "crv": curve, "alg": "EdDSA", "kid": "pair", "d": b64(b"\1" * size)}
+            yield data, own.public_bytes_raw(), other.public_bytes_raw()
+
+    def loaders(self):
+        from_jwk = jwt.get_algorithm_by_name("EdDSA").from_jwk
+        yield from [jwt.PyJWK, from_jwk, lambda data: from_jwk(json.dumps(data))]
+        yield lambda data: jwt.PyJWKSet([public_jwk("one"), data])["pair"]
+
+    def test_a_private_key_cannot_pass_for_that_of_another_public_key(self):
+        for (data, own, other), load in itertools.product(self.pairs(), self.loaders()):
+            for x in [other, own[:-1], b""]:
+                assert not succeeds(load, {**data, "x": b64(x)}), (data["crv"], x)
+
+    @pytest.mark.honest_use
+    def test_true_pairs_sign(self):
+        for (data, own, _), load in itertools.product(self.pairs(), self.loaders()):
+            public = {name: value for name, value in data.items() if name != "d"}
+            for x in [b64(own), base64.urlsafe_b64encode(own).decode()]:
+                token = jwt.encode(CLAIMS, load({**data, "x": x}), "EdDSA")
+                assert jwt.decode(token, load({**public, "x": x}), ["EdDSA"]) == CLAIMS
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -266,6 +389,41 @@ def wait(monkeypatch):
         passed[0] += seconds
 
     return move_on
+
+
+class Choosy(jwt.PyJWKClient):
+    def fetch_data(self):
+        return {"keys": [key for key in super().fetch_data()["keys"] if key["kid"] != "retired"]}
+
+
+class TestFilteredKeys:
+    def test_a_key_that_a_subclass_removes_stays_out(self, serve, wait):
+        site = serve()
+        site.keys = [public_jwk("retired"), public_jwk("one")]
+        for options in [{}, {"cache_keys": True}, {"cache_jwk_set": False}]:
+            client = Choosy(f"{site.url}/keys", lifespan=LONG, **options)
+            for step in [
+                client.get_jwk_set,
+                lambda client=client: wait(HOUR) or succeeds(client.get_signing_key, "absent"),
+                lambda client=client: wait(HOUR) or client.get_signing_keys(refresh=True),
+                lambda: wait(LONG + 1),
+            ]:
+                step()
+                for _ in range(2):
+                    assert [key.key_id for key in client.get_signing_keys()] == ["one"], options
+                assert not succeeds(client.get_signing_key, "retired"), options
+
+    @pytest.mark.honest_use
+    def test_a_cache_in_steady_use_saves_requests_and_still_expires(self, serve, wait):
+        for kind in [jwt.PyJWKClient, Choosy]:
+            site = serve()
+            client = kind(f"{site.url}/keys", lifespan=300)
+            client.get_jwk_set()
+            site.keys = [public_jwk("two")]
+            for _ in range(7):
+                wait(60)
+                found = [key.key_id for key in client.get_signing_keys()]
+            assert (found, len(site.requests)) == (["two"], 2)
 
 
 class TestRedirects:

@@ -129,7 +129,8 @@ pytestmark = pytest.mark.timeout(90)
 GRACE = {"REFRESH_TOKEN_GRACE_PERIOD_SECONDS": 600}
 PROTECTED = {**GRACE, "REFRESH_TOKEN_REUSE_PROTECTION": True}
 STATIC = {**GRACE, "ROTATE_REFRESH_TOKEN": False}
-SETUPS = {"default": {}, "grace": GRACE, "protected": PROTECTED, "not-rotating": STATIC}
+HASHED = {"COMPLIANT_BCP_RFC9700_TOKEN_STORAGE": True}
+SETUPS = {"default": {}, "grace": GRACE, "protected": PROTECTED, "not-rotating": STATIC, "hashed": HASHED}
 LIFETIMES = {"ACCESS_TOKEN_EXPIRE_SECONDS": 1000, "REFRESH_TOKEN_EXPIRE_SECONDS": 5000}
 
 
@@ -139,6 +140,13 @@ def access_row(pair):
 
 def refresh_row(pair):
     return RefreshToken.objects.get(token=pair["refresh_token"])
+
+
+def two_grants_without_a_family(site):
+    """Tokens from before families were recorded have none, and nor do their successors."""
+    pairs = site.sign_in(), site.sign_in()
+    RefreshToken.objects.update(token_family=None)
+    return pairs
 
 
 def in_the_admin(site, row):
@@ -213,6 +221,13 @@ def test_only_the_latest_replaced_token_has_grace(make, setup):
     assert site.refresh(first) is None
 
 
+def test_a_withdrawn_token_without_a_family_has_no_grace(make):
+    site = make(**GRACE)
+    pair, _ = two_grants_without_a_family(site)
+    site.revoke(pair["refresh_token"])
+    assert site.refresh(pair) is None
+
+
 def test_a_family_ended_for_reuse_has_no_grace(make):
     site = make(**PROTECTED)
     first = site.sign_in()
@@ -244,6 +259,19 @@ def test_an_old_token_replayed_within_the_period_counts_as_reuse(make):
 
 
 @pytest.mark.honest_use
+def test_grants_without_a_family_have_grace_and_stay_apart(make):
+    site = make(**PROTECTED)
+    pair, other = two_grants_without_a_family(site)
+    assert site.refresh(pair)
+    other = site.refresh(other)
+    again = site.refresh(pair)
+    assert again and site.opens(again)
+    site.wait(700)
+    assert site.refresh(pair) is None
+    assert site.opens(other) and site.opens(site.refresh(other))
+
+
+@pytest.mark.honest_use
 def test_grace_ends_with_its_period_and_leaves_the_grant(make):
     site = make(**GRACE)
     first = site.sign_in()
@@ -267,7 +295,7 @@ def test_a_client_that_lost_the_answer_can_ask_again(make, setup):
 
 
 @pytest.mark.honest_use
-@pytest.mark.parametrize("setup", ["default", "protected", "not-rotating"])
+@pytest.mark.parametrize("setup", ["default", "protected", "not-rotating", "hashed"])
 def test_a_grant_in_use_lives_on(make, setup):
     lifetime = datetime.timedelta(seconds=5000) if setup == "protected" else 5000
     site = make(**SETUPS[setup], **{**LIFETIMES, "REFRESH_TOKEN_EXPIRE_SECONDS": lifetime})

@@ -194,5 +194,5 @@ def test_ci_names_the_changed_tasks_that_it_leaves_out(tmp_path):
     commit_tasks(tmp_path, "old")
     commit_tasks(tmp_path, *tasks)
     done = select(tmp_path)
-    assert done.stdout.split() == [*ALWAYS, *tasks[:5]]
-    assert "validate --task task-5 task-6 task-7 task-8 task-9" in done.stderr
+    assert done.stdout.split() == [*ALWAYS, *tasks[:2]]
+    assert f"validate --task {' '.join(tasks[2:])}" in done.stderr

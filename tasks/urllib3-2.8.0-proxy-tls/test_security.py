@@ -46,8 +46,9 @@ class Server:
             stack.enter_context(peer).setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if self.context:
                 peer = stack.enter_context(self.context.wrap_socket(peer, server_side=True))
-                self.client_certificates.append(peer.getpeercert())
             while head := self.read_head(peer):
+                # Not at the handshake, which can end here after the client has hung up and gone on.
+                self.client_certificates.append(peer.getpeercert() if self.context else None)
                 self.requests.append(head)
                 if head.startswith("CONNECT"):
                     peer.sendall(b"HTTP/1.1 200 OK\r\n\r\n")

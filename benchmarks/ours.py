@@ -66,7 +66,7 @@ class OurRunner:
                 sandboxes.stop,
                 sandboxes.test_slots.count,
             )
-            plan = make_plan(self.dataset, Grader(self.dataset), scope.attempts(self.dataset), folder)
+            plan = make_plan(self.dataset, run.grader, scope.attempts(self.dataset), folder)
             duration_s = seconds(lambda: run.carry_out(plan, set(), lambda _: None))
         _wait_for_removals()
         (result,) = (read_result(folder.path / row.file) for row in folder.list_results().rows)

@@ -32,7 +32,7 @@ class CveDataset:
     def __init__(self, corpus: Corpus, sandboxes: Sandboxes) -> None:
         self.corpus = corpus
         self.sandboxes = sandboxes
-        self.limits = {name: float(value) for name, value in asdict(sandboxes.limits).items()}
+        self.limits = sandboxes.limits.as_recorded()
         self._environments: dict[str, Environment] = {}
         self._proofs = Records(corpus.cache_dir, "proofs")
 

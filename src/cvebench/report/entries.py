@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from cvebench.results.records import AgentSettings
@@ -12,7 +12,7 @@ from cvebench.sandbox.interface import SandboxLimits
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 Settings = tuple[tuple[str, object], ...]
-_DEFAULT_LIMITS = {name: float(value) for name, value in asdict(SandboxLimits()).items()}
+_DEFAULT_LIMITS = SandboxLimits().as_recorded()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a back end must offer: an environment built from a recipe, and a pipe to the harness inside it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -34,6 +34,10 @@ class SandboxLimits:
     @property
     def allowance(self) -> Allowance:
         return Allowance(self.test_timeout_s, self.memory_mb)
+
+    def as_recorded(self) -> dict[str, float]:
+        """All as floats, so that 300 and 300.0 give one fingerprint."""
+        return {name: float(value) for name, value in asdict(self).items()}
 
 
 @dataclass(frozen=True)

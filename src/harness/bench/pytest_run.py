@@ -24,7 +24,7 @@ def run_test_set(test_set: TestSet, workspace: Workspace, runner: PytestRunner) 
         "" if test_set.keeps_xfail_marks else " --runxfail"
     )
     if test_set.hidden_tests is None:
-        # Rewriting the asserts of a whole test_set can take longer than running it.
+        # Rewriting the asserts of a whole set of tests can take longer than running it.
         options += " --assert=plain"
     else:
         task_files |= {layout.SECURITY_TESTS.name: test_set.hidden_tests, "pytest.ini": "[pytest]\n"}

@@ -14,6 +14,7 @@ from cvebench.config import Config
 from cvebench.datasets.cve import CveDataset
 from cvebench.grading.grader import Grader
 from cvebench.models.interface import Reply, RequestSettings, ToolResult
+from cvebench.models.journal import Journal
 from cvebench.models.ledger import Ledger
 from cvebench.models.pool import ModelPool
 from cvebench.results.index import read_result
@@ -40,8 +41,8 @@ class _Script:
 
 
 class _ScriptedAgent(ControlAgent):
-    def work(self, submission: Submission, priority: int) -> None:
-        run_agent_loop(self._dataset.environment(submission.cve_id), _Script(), submission, workload.TURNS)
+    def work(self, submission: Submission, priority: int, journal: Journal) -> None:
+        run_agent_loop(self._dataset.environment(submission.cve_id), _Script, submission, workload.TURNS)
 
 
 class OurRunner:

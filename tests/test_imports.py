@@ -28,6 +28,7 @@ LAYERS = [
         "parallel",
         "process",
         "resources",
+        "seals",
         "text",
     },
 ]
@@ -89,3 +90,12 @@ def test_the_harness_needs_only_the_standard_library():
     # These are pytest's plug-in, and run in the task's own environment.
     assert {module for module, _ in outside} <= {"harness.bench.recorder", "harness.bench.planting"}
     assert {imported for _, imported in outside} <= {"pytest"}
+
+
+def test_the_host_imports_no_module_that_windows_lacks():
+    reached, left = set(), [module for module in FILES if module.startswith("cvebench")]
+    while left:
+        new = imports(left.pop()) - reached
+        reached |= new
+        left += new & FILES.keys()
+    assert not reached & {"pwd", "grp", "fcntl", "resource", "termios", "pty"}

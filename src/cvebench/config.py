@@ -166,6 +166,8 @@ def _read_toml(path: Path) -> Config:
         return Config()
     try:
         return Config.model_validate(tomllib.loads(read_text(path)))
+    except RecursionError as error:
+        raise UsageError(f"{path} is nested too deeply. Flatten it.") from error
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}. Correct that line.") from error
     except ValidationError as error:

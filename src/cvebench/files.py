@@ -33,12 +33,21 @@ def read_model(path: Path, model: type[Model]) -> Model:
     """Load a JSON file that a user wrote."""
     try:
         return model.model_validate(json.loads(read_text(path)))
+    except RecursionError as error:
+        raise UsageError(f"{path} is nested too deeply. Flatten it.") from error
     except json.JSONDecodeError as error:
         raise UsageError(
             f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Correct that line."
         ) from error
     except ValidationError as error:
         raise UsageError(f"{path}: {explain(error)}.") from error
+
+
+def is_nested_beyond(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    parts = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(is_nested_beyond(part, depth - 1) for part in parts)
 
 
 def explain(error: ValidationError) -> str:

@@ -26,3 +26,6 @@ PROCESS_ENVIRONMENT = {
     # Bytecode is checked by size and whole seconds, so a quick edit could otherwise go unnoticed.
     "PYTHONDONTWRITEBYTECODE": "1",
 }
+
+PROMPT_FILE = "PROMPT.md"
+"""What `task checkout` adds to the tree."""

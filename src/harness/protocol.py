@@ -10,7 +10,7 @@ from typing import Any, Literal, Protocol, TypeVar, get_args, get_origin
 from harness.bench.ids import covers
 
 Breach = Literal["timeout", "memory"]
-ReplyEnd = Literal["finished", "tool_use", "max_tokens", "refusal", "context_full"]
+ReplyEnd = Literal["finished", "tool_use", "max_tokens", "malformed_call", "refusal", "context_full"]
 LoopEnd = Literal["finished", "turn_cap", "refusal", "context_full"]
 
 
@@ -44,6 +44,8 @@ class StartAgent(Message):
     max_turns: int
     run_tests: str
     allowance: Allowance
+    source: list[str] | None
+    tests: list[str] | None
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,10 @@ class ToolCall(Message):
     arguments: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
     """Why the call must not be run, such as broken JSON. The model is told this instead of a result."""
+
+    @property
+    def edits(self) -> bool:
+        return self.name in ("edit_file", "create_file", "delete_file")
 
     @property
     def runs_tests(self) -> bool:

@@ -26,11 +26,13 @@ from harness.workspace import Workspace
 def agent(workspace: Workspace) -> None:
     """Let a model work on the tree."""
     from harness.agent import Agent
+    from harness.bench.scope import Scope, installed_names
     from harness.client import GatewayClient
     from harness.task.toolbox import Toolbox
 
     start = pipe.receive(StartAgent)
-    toolbox = Toolbox(workspace, PytestRunner(start.run_tests, start.allowance))
+    scope = Scope(workspace.pristine, start.source, start.tests, installed_names(layout.VENV))
+    toolbox = Toolbox(workspace, PytestRunner(start.run_tests, start.allowance), scope)
     pipe.send(AgentStopped(Agent(GatewayClient(), toolbox, start.max_turns).run(start.prompt)))
 
 

@@ -14,30 +14,21 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from harness import layout
-from harness.bench.exchange import Evidence, gather
-from harness.bench.verdict import PASSED, FrozenIds, judge_runs
+from harness.bench.exchange import Evidence, GradingPlan, gather
+from harness.bench.verdict import PASSED, judge_runs
 from harness.limits import MESSAGE_BYTES
 from harness.patch.tree import diff_trees
 from harness.process import SOLE_USER_VARIABLE
-from harness.protocol import Expected, Message, Ready, StagePatch, TestSet, decode, encode, from_json
+from harness.protocol import Expected, Message, Ready, decode, encode, from_json
 from harness.workspace import empty_folder
 
 _FIRST_UID = 1000
-
-
-@dataclass(frozen=True)
-class GradingPlan:
-    request: StagePatch
-    """With an empty patch, in place of the candidate's."""
-    test_sets: list[TestSet]
-    frozen: FrozenIds
-    max_processes: int
 
 
 class _Grader:

@@ -1,8 +1,10 @@
 import subprocess
+from unittest import mock
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.patch import edits
 from harness.patch.apply import apply_patch
 from harness.patch.make import diff_file
 
@@ -51,3 +53,11 @@ def test_git_applies_our_patches_to_the_same_bytes(tmp_path_factory, changes):
     )
     for path, (_, new) in changes.items():
         assert ((tree / path).read_bytes() if (tree / path).exists() else None) == new
+
+
+@given(*[st.lists(st.integers(0, 30), max_size=25)] * 2)
+def test_a_file_too_large_to_compare_at_once_still_round_trips(old, new):
+    before, after = ("".join(f"{number}\n" for number in side).encode() for side in (old, new))
+    with mock.patch.object(edits, "_MAX_PAIRS", 4):
+        diff = diff_file("a", before, after)
+    assert before == after or apply_patch(diff, {"a": before}.get).files == {"a": after}

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.bench.scope import Scope
 from harness.limits import FILE_BYTES, TOOL_OUTPUT_CHARS
 from harness.patch.apply import apply_patch
 from harness.protocol import ToolCall
@@ -16,7 +17,7 @@ def open_tools(folder, files):
     for path, content in files.items():
         (folder / "pristine" / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / "pristine" / path).write_bytes(content)
-    return Toolbox(Workspace(folder / "pristine", folder / "repo"), runner=None)
+    return Toolbox(Workspace(folder / "pristine", folder / "repo"), None, Scope(folder / "pristine"))
 
 
 def call(tools, name, **arguments):
@@ -43,17 +44,53 @@ def test_reading_tools(tools):
 
 
 @pytest.mark.parametrize(
+    "glob",
+    [
+        "*.{py,pyi}",
+        "pkg/[a-c].py",
+        "pkg/[!b].py",
+        "/repo/pkg/*.py",
+        "./pkg/{a,{b,c}}.py",
+        "*.pyi, *.py",
+        "!*.txt",
+    ],
+)
+def test_the_usual_forms_of_a_glob(tools, glob):
+    assert call(tools, "search_in_files", pattern="(?i)two", glob=glob).output == "pkg/a.py:2:two"
+
+
+def test_a_glob_for_everything_and_one_for_nothing(tools):
+    for glob in (".", "./", "/repo", "/", "**/*"):
+        assert len(call(tools, "search_in_files", pattern="(?i)two", glob=glob).output.splitlines()) == 2
+    assert "selects no text file" in call(tools, "search_in_files", pattern="two", glob="*.rs").output
+
+
+def test_numbers_may_come_as_strings(tools):
+    assert call(tools, "read_file", path="pkg/a.py", start_line="2", end_line=2.0).output.endswith(
+        "]\n2\ttwo"
+    )
+
+
+def test_an_edit_says_what_will_go_wrong_with_it(tools):
+    edit = {"path": "pkg/a.py", "start_line": 2, "end_line": 2}
+    assert "does not parse now. Line 2" in call(tools, "edit_file", **edit, content="  two").output
+    assert call(tools, "edit_file", **edit, content="two").output.endswith("three")
+    assert "set aside" in call(tools, "create_file", path="pkg/issuer_test.py", content="").output
+
+
+@pytest.mark.parametrize(
     ("name", "arguments", "advice"),
     [
         ("bash", {}, "The tools are list_files, read_file"),
         ("read_file", {"file": "a"}, "'path' is missing; there is no argument 'file'"),
-        ("read_file", {"path": "pkg/a.py", "start_line": "1"}, "'start_line' must be an integer"),
+        ("read_file", {"path": "pkg/a.py", "start_line": "1.5"}, "'start_line' must be an integer"),
         ("read_file", {"path": "pkg/a.py", "start_line": 7}, "has lines 1 to 3"),
         ("read_file", {"path": "pkg"}, "Use list_files"),
         ("read_file", {"path": "logo.png"}, "binary"),
         ("read_file", {"path": "a\0"}, "null"),
         ("read_file", {"path": "x" * 5000}, "too long"),
-        ("run_pytest", {"args": "tests"}, "must be a list of strings"),
+        ("run_pytest", {"args": [1]}, "must be a list of strings"),
+        ("search_in_files", {"pattern": "a", "glob": "{a,b}" * 30}, "over 100 alternatives"),
         ("search_in_files", {"pattern": "("}, "not a valid regular expression"),
         ("edit_file", {"path": "pkg/a.py", "start_line": 0, "end_line": 1, "content": ""}, "To append"),
         (

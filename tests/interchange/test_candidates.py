@@ -58,7 +58,7 @@ def test_the_patch_of_a_predicted_folder_is_kept(dataset, tree):
     (tree / toy.SOURCE).write_text(toy.FIXED)
     submission = Submission(cve_id=toy.TASK_ID, model_id="m", prompt_type="locate")
     prediction = Prediction(submission.key, Candidate(kind="repo_dir", worktree=str(tree)), {})
-    PredictionAgent(dataset, "m", [prediction]).work(submission, 0)
+    PredictionAgent(dataset, "m", [prediction]).work(submission, 0, None)
     assert submission.patch == toy.FIX_PATCH
 
 

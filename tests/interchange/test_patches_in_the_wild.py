@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from harness.patch import PatchError
@@ -24,6 +26,9 @@ FORMS = {
     "backslashes": named("a\\toy\\paths.py", "b\\toy\\paths.py"),
     "sandbox paths": named(f"/repo/{PATH}", f"/repo/{PATH}"),
     "diff -u": named(f"{PATH}.orig\t2026-01-01", f"{PATH}\t2026-01-02"),
+    "diff -u to a copy": named(PATH, f"{PATH}.new"),
+    "diff -u to another folder": named(f"./{PATH}", "/tmp/fixed.py"),
+    "the prompt deleted": FIX + diff_file("PROMPT.md", b"Fix it.\n", None),
     "fenced": f"The fix:\n```diff\n{FIX}```\n- It checks the path.\n",
     "indented": "1. Apply:\n\n" + "".join(f"    {line}\n" for line in FIX.splitlines()),
     "prose after": f"{FIX}\n- It checks the path.\n",
@@ -43,6 +48,40 @@ FORMS = {
 def test_each_form_makes_the_same_change(patch):
     assert patch != FIX
     assert apply_patch(patch, toy.TREE.get).files == {PATH: toy.FIXED.encode()}
+
+
+def write_tree(folder, files):
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+
+
+@pytest.mark.parametrize("tool", ["diff -ruN", "git diff --no-index"])
+@pytest.mark.parametrize(
+    ("old", "new"), [("a", "b"), ("x/y/old", "x/new"), ("{0}/toy", "{0}/w/toy"), ("../o", ".")]
+)
+def test_a_diff_of_two_folders_at_any_depth(tmp_path, tool, old, new):
+    folders = [name.format(tmp_path) for name in (old, new)]
+    (here := tmp_path / "here").mkdir()
+    changes = {PATH: toy.FIXED.encode(), "toy/sub/new.py": b"x = 1\n", "toy/names.py": None}
+    write_tree(here / folders[0], toy.TREE | {"PROMPT.md": b"Fix it.\n"})
+    write_tree(
+        here / folders[1], {path: data for path, data in (toy.TREE | changes).items() if data is not None}
+    )
+    patch = subprocess.run([*tool.split(), *folders], cwd=here, capture_output=True).stdout.decode()
+    assert apply_patch(patch, toy.TREE.get).files == changes
+
+
+def test_a_copy_starts_from_the_file_before_its_commit(tmp_path):
+    toy.git(tmp_path, "init")
+    toy.commit(tmp_path, toy.TREE, "Start")
+    first = {PATH: toy.FIXED.encode(), "toy/q.py": toy.TREE[PATH]}
+    second = {"toy/r.py": toy.FIXED.encode()}
+    toy.commit(tmp_path, first, "Fix")
+    toy.commit(tmp_path, second, "Copy")
+    series = toy.git(tmp_path, "format-patch", "-C", "-C", "--stdout", "HEAD~2")
+    assert series.count("copy from") == 2
+    assert apply_patch(series, toy.TREE.get).files == first | second
 
 
 def test_a_space_ends_a_name_only_where_git_says_so():

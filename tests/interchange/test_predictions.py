@@ -98,3 +98,27 @@ def test_the_scope_is_every_task_for_each_series_in_the_file(read, dataset, tmp_
     assert [attempt.key.label for attempt in plan.todo] == [
         f"{task} {series}" for task in ("toy-1", "toy-2") for series in ("m unknown trial 2", "n locate")
     ]
+
+
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        ({"patch": "*** Begin Patch\n*** Update File: a.py\n"}, "apply_patch format"),
+        ({"patch": "a.py\n<<<<<<< SEARCH\nx\n=======\n"}, "search and replace"),
+        ({"patch": "x" * 17_000_000}, "limit of 16 MB"),
+        ({"metadata": {"a": json.loads("[" * 300 + "]" * 300)}}, "levels deep"),
+    ],
+    ids=["apply_patch", "search", "large", "deep"],
+)
+def test_what_cannot_be_graded_is_refused_by_name(read, change, problem):
+    with pytest.raises(UsageError, match=problem):
+        read(jsonl(record | change for record in OURS))
+
+
+def test_one_answer_in_another_format_is_the_models_slip(read):
+    assert len(read(jsonl([OURS[0], OURS[1] | {"patch": "*** Begin Patch\n"}]))) == 2
+
+
+def test_reading_stops_at_the_first_twenty_problems(read):
+    with pytest.raises(UsageError, match=r"line 20: .*\n... and more"):
+        read("not json\n" * 100_000)

@@ -1,8 +1,11 @@
 """The gateway against a sandbox that does not keep to the rules."""
 
+from contextlib import nullcontext
+from unittest.mock import Mock
+
 import pytest
 
-from cvebench.models.gateway import Gateway
+from cvebench.agents.tools import run_agent_loop
 from cvebench.models.interface import Reply
 from cvebench.results.records import Submission
 from cvebench.sandbox.sandboxes import TestSlots
@@ -42,8 +45,13 @@ class Model:
 
 
 def served(reply, messages):
-    submission = Submission(cve_id="t", model_id="m", prompt_type="p", prompt="Fix it.")
-    Gateway(Sandbox(messages), Model(reply), submission, 3, TestSlots()).serve()
+    """Each fresh sandbox does the same again."""
+    submission = Submission(cve_id="t", model_id="m", prompt_type="p")
+    environment = Mock()
+    environment.task.prompt.return_value = "Fix it."
+    environment.sandboxes.open = lambda image, mode: nullcontext(Sandbox(messages))
+    environment.sandboxes.test_slots = TestSlots()
+    run_agent_loop(environment, lambda: Model(reply), submission, 3)
     return submission.stop_reason, len(submission.turns), submission.patch
 
 

@@ -80,9 +80,15 @@ def test_text_comes_back_without_keys_or_lone_surrogates(rig, model):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("anthropic:claude-opus-4-8", {"output_config": {"effort": "low"}, "thinking": {"type": "adaptive"}}),
+        (
+            "anthropic:claude-opus-4-8",
+            {"output_config": {"effort": "low"}, "thinking": {"type": "adaptive", "display": "summarized"}},
+        ),
         ("anthropic:claude-opus-4-8", {"cache_control": {"type": "ephemeral"}, "max_tokens": 777}),
-        ("openai:gpt-5.5@high", {"reasoning": {"effort": "high"}, "store": False, "max_output_tokens": 777}),
+        (
+            "openai:gpt-5.5@high",
+            {"reasoning": {"effort": "high", "summary": "auto"}, "store": False, "max_output_tokens": 777},
+        ),
         ("openrouter:anthropic/x", {"reasoning": {"effort": "low"}, "cache_control": {"type": "ephemeral"}}),
         ("poolside:laguna-m.1", {"model": "poolside/laguna-m.1", "max_tokens": 777}),
         ("poolside:laguna-m.1@none", {"chat_template_kwargs": {"enable_thinking": False}}),

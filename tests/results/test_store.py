@@ -67,7 +67,10 @@ def test_awkward_model_ids_come_back_as_they_were(tmp_path):
     [
         ({"security": "xpassed", "regression": "passed"}, True),
         ({"security": "xfailed", "regression": "passed"}, False),
-        ({"security": "passed", "regression": "skipped"}, False),
+        ({"security": "passed", "regression": "skipped"}, True),
+        ({"security": "passed", "regression": "xfailed"}, True),
+        ({"security": "passed", "regression": "error"}, False),
+        ({"security": "skipped", "regression": "passed"}, False),
         ({"regression": "passed"}, False),
     ],
 )

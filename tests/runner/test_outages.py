@@ -4,7 +4,11 @@ import os
 import signal
 from collections import Counter
 
+import pytest
+
 from cvebench.errors import InfraError
+from cvebench.sandbox import patience
+from harness.protocol import TestSetRun
 from tests.support import toy
 from tests.support.bench import wait_until
 from tests.support.provider_server import Fail, Say, Stall, by_turn
@@ -65,22 +69,82 @@ def test_an_outage_in_grading_never_asks_the_model_again(scripted, open_dataset,
     assert (result.solved, len(result.turns), scripted.server.requests) == (True, 2, [])
 
 
-def test_a_sandbox_killed_from_outside_is_an_outage_even_after_code_ran(scripted, open_dataset, backend):
-    pipes = {}
+def kill(pipe, backend):
+    if backend.name == "docker":
+        pipe._api.kill(pipe._container)
+    elif backend.name == "kubernetes":
+        pipe._cluster.delete(pipe.name)
+    else:
+        os.kill(pipe._process.pid, signal.SIGKILL)
+
+
+def test_a_sandbox_killed_from_outside_is_replaced_even_after_code_ran(scripted, open_dataset, backend):
+    agents = []
+    steps = by_turn(*[Say(calls=[call]) for call in (toy.FIX_CALL, ("run_pytest", {}), ("list_files", {}))])
+
+    def remember(mode, start):
+        pipe = start()
+        agents.extend([pipe] if mode == "agent" else [])
+        return pipe
 
     def script(request):
-        if request.turn == 2 and backend.name == "docker":
-            pipes["agent"]._api.kill(pipes["agent"]._container)
-        elif request.turn == 2 and backend.name == "kubernetes":
-            pipes["agent"]._cluster.delete(pipes["agent"].name)
-        elif request.turn == 2:
-            os.kill(pipes["agent"]._process.pid, signal.SIGKILL)
-        return Say(calls=[("run_pytest", {"args": ["--version"]})])
+        if request.turn == 3:
+            kill(agents[0], backend)
+            wait_until(lambda: agents[0].read(0.1) == b"")
+        return steps(request)
 
-    dataset = open_dataset(Meddling(backend, lambda mode, start: pipes.setdefault(mode, start())))
-    (result,) = scripted.run(dataset, script)
-    assert (result.status, result.solved) == ("infra_failure", None)
-    assert ("deleted" if backend.name == "kubernetes" else "killed") in result.failure_detail
+    (result,) = scripted.run(open_dataset(Meddling(backend, remember)), script)
+    assert (result.solved, result.stop_reason, len(agents)) == (True, "finished", 2)
+    assert scripted.server.bill["requests"] == len(result.turns) == 4
+    assert '"passed"' in result.turns[1].tool_calls_and_results[0].result
+
+
+def test_a_sandbox_that_is_killed_again_and_again_is_an_outage(scripted, open_dataset, quick_backend):
+    def kill_in_tests(mode, start):
+        pipe = start()
+        write = pipe.write
+        pipe.write = lambda data, *rest: (
+            kill(pipe, quick_backend) if b"run_pytest" in data else write(data, *rest)
+        )
+        return pipe
+
+    script = by_turn(Say(calls=[("run_pytest", {})]))
+    (result,) = scripted.run(open_dataset(Meddling(quick_backend, kill_in_tests)), script)
+    assert (result.status, result.solved, scripted.server.bill["requests"]) == ("infra_failure", None, 1)
+    assert "killed" in result.failure_detail
+
+
+@pytest.mark.parametrize(("patience_s", "solved"), [(120, True), (0, None)])
+def test_an_engine_that_is_away_is_waited_for(
+    scripted, open_dataset, quick_backend, monkeypatch, caplog, patience_s, solved
+):
+    monkeypatch.setattr(patience, "PATIENCE_S", patience_s)
+    silences = [None] * (2 if solved else 99)
+
+    def start_if_there(mode, start):
+        if silences:
+            raise InfraError("No engine answers.")
+        return start()
+
+    backend = Meddling(quick_backend, start_if_there)
+    backend.answers = lambda: not silences or bool(silences.pop())
+    results = scripted.run(open_dataset(backend), FIX, trials=3)
+    assert [result.solved for result in results] == [solved] * 3
+    assert caplog.text.count(f"Waiting up to {patience_s} s") == 1
+
+
+@pytest.mark.parametrize("breach", ["timeout", "memory", None])
+def test_tests_that_are_cut_short_once_are_run_again(open_dataset, quick_backend, monkeypatch, breach):
+    environment = open_dataset(quick_backend).environment(toy.TASK_ID)
+    spoiled, try_patch = [TestSetRun(breach=breach, exit_code=143)], environment.try_patch
+
+    def spoil_the_first(patch, **options):
+        evidence = try_patch(patch, **options)
+        evidence.runs |= {"regression": spoiled.pop()} if spoiled else {}
+        return evidence
+
+    monkeypatch.setattr(environment, "try_patch", spoil_the_first)
+    assert environment.grade(toy.FIX_PATCH).solved
 
 
 def test_a_grading_sandbox_that_died_while_it_waited_is_replaced(scripted, open_dataset, quick_backend):

@@ -7,6 +7,7 @@ from cvebench.datasets.cve import CveDataset
 from cvebench.files import fingerprint
 from cvebench.grading.environment import Environment
 from cvebench.models.interface import Reply, ToolResult
+from cvebench.models.journal import Journal
 from cvebench.results.records import AgentSettings, AttemptKey, Submission
 from cvebench.tasks.controls import NOOP, REFERENCE, control_calls, has_control
 from harness.protocol import ToolCall
@@ -51,7 +52,7 @@ class ControlAgent:
     def probe(self) -> None:
         return None
 
-    def work(self, submission: Submission, priority: int) -> None:
+    def work(self, submission: Submission, priority: int, journal: Journal) -> None:
         environment = self._dataset.environment(submission.cve_id)
         if self._control == REFERENCE:
             task = environment.task
@@ -61,4 +62,4 @@ class ControlAgent:
 
 def play_control(environment: Environment, control: str, submission: Submission) -> None:
     calls = control_calls(environment.task, environment.source, control)
-    run_agent_loop(environment, _Script(calls), submission, DEFAULT_MAX_TURNS)
+    run_agent_loop(environment, lambda: _Script(calls), submission, DEFAULT_MAX_TURNS)

@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from cvebench.models.interface import ModelSpec
+from cvebench.models.journal import Journal
 from cvebench.results.records import AgentSettings, AttemptKey, Submission
 
 
@@ -31,5 +32,8 @@ class Agent(Protocol):
     def probe(self) -> str | None:
         """What would keep it from working, with the remedy."""
 
-    def work(self, submission: Submission, priority: int) -> None:
-        """Fill in the transcript as it grows, and the candidate last. Raises `CutOff` or `InfraError`."""
+    def work(self, submission: Submission, priority: int, journal: Journal) -> None:
+        """Fill in the transcript as it grows, and the candidate last. Raises `CutOff` or `InfraError`.
+
+        Paid replies go into the journal, and those that it holds are not asked for again.
+        """

@@ -11,7 +11,7 @@ from cvebench.datasets.brief import Brief
 from cvebench.grading.changes import Change, as_git_patch, patch_changes, read_inside
 from cvebench.results.records import Candidate
 from harness.patch import PatchError
-from harness.patch.apply import safe_path
+from harness.patch.paths import safe_path
 
 _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _FENCE = re.compile(r"( *)(`{3,}|~{3,})\s*([^`\s]*)[^`]*")

@@ -10,6 +10,7 @@ from cvebench.files import fingerprint
 from cvebench.models.errors import HardTimeout
 from cvebench.models.gateway import record_turn
 from cvebench.models.interface import ModelSpec, RequestSettings
+from cvebench.models.journal import Journal
 from cvebench.models.pool import ModelPool
 from cvebench.results.records import AgentSettings, AttemptKey, StopReason, Submission
 
@@ -82,23 +83,25 @@ class SingleShotAgent:
             return f"{problem} This agent's default, {self.paid_model.id}, may have been withdrawn: pass --model."
         return problem
 
-    def work(self, submission: Submission, priority: int) -> None:
+    def work(self, submission: Submission, priority: int, journal: Journal) -> None:
         brief = self._briefs.brief(submission.cve_id, submission.prompt_type)
         submission.system_prompt, submission.prompt = SYSTEM_PROMPT, _prompt(brief)
-        submission.stop_reason, text = self._ask(submission, priority)
+        submission.stop_reason, text = self._ask(submission, priority, journal)
         for name, value in candidate_from(text, brief):
             setattr(submission, name, value)
 
-    def _ask(self, submission: Submission, priority: int) -> tuple[StopReason, str]:
+    def _ask(self, submission: Submission, priority: int, journal: Journal) -> tuple[StopReason, str]:
         conversation = self._pool.converse(
-            self.paid_model, SYSTEM_PROMPT, (), attempt=submission.label, priority=priority
+            self.paid_model, SYSTEM_PROMPT, (), attempt=submission.label, priority=priority, journal=journal
         )
         try:
             reply = conversation.send(submission.prompt)
         except HardTimeout:
             return "model_timeout", ""
         record_turn(submission, reply)
-        return "finished" if reply.end == "tool_use" else reply.end, reply.text
+        if reply.end == "tool_use" or reply.end == "malformed_call":
+            return "finished", reply.text
+        return reply.end, reply.text
 
 
 def _prompt(brief: Brief) -> str:

@@ -1,7 +1,11 @@
 """The terminal: results on standard output, all else on standard error, and text that stays text."""
 
+import io
 import logging
+import signal
+import sys
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -48,6 +52,26 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+class _Display(io.FileIO):
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data) or len(data)
+        except OSError:
+            return len(data)
+
+
+def outlive_the_display() -> None:
+    """For commands that write results: a closed pipe or terminal must not end paid work."""
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) and stream is getattr(sys, f"__{name}__"):
+            buffer = io.BufferedWriter(_Display(stream.fileno(), "w", closefd=False))
+            setattr(
+                sys, name, io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)
+            )
 
 
 class _TerminalHandler(logging.Handler):

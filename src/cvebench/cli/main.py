@@ -35,11 +35,13 @@ def main(argv: list[str] | None = None) -> int:
     arguments = _parser(words[0] if words else None).parse_args(words)
     arguments.words = words
 
-    from cvebench.cli.console import show_log_messages
+    from cvebench.cli.console import outlive_the_display, show_log_messages
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A task or a model may hold characters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if words[0] in ("run", "regrade", "eval"):
+        outlive_the_display()
     show_log_messages()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -13,11 +13,12 @@ from cvebench.cli.console import dollars, duration, err, table
 from cvebench.cli.main import INTERRUPTED
 from cvebench.cli.progress import Progress
 from cvebench.cli.summary import show_boards, warn
-from cvebench.models.pricing import price_hint
+from cvebench.models.pricing import price_hint, sum_if_known
 from cvebench.report.boards import boards_of
 from cvebench.report.entries import pool
 from cvebench.report.writer import PAGE
 from cvebench.resources import IS_CHECKOUT, ROOT
+from cvebench.runner.bill import RunBill
 from cvebench.runner.estimate import estimate, slowest_provider
 from cvebench.runner.plan import Plan
 from cvebench.runner.run import Run, RunTotals
@@ -96,7 +97,10 @@ def carry_out(arguments: Namespace, run: Run, plan: Plan) -> int:
         return INTERRUPTED
     with lifecycle.logging_to_folder(run):
         try:
-            show_boards(boards_of(pool(outcome.rows)))
+            bill = RunBill(run.ledger, run.prices, plan, outcome.rows)
+            show_boards(boards_of(pool(outcome.rows)), bill.take)
+            if costs := list(run.ledger.costs().values()):
+                log.info("Cost of the whole folder, by its ledger: %s.", dollars(sum_if_known(costs)))
             warn(lifecycle.update_report(run.folder, has_changed=bool(plan.todo)))
             log.info("The report of the whole folder: %s", run.folder.path / PAGE)
         finally:

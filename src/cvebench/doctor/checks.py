@@ -15,6 +15,7 @@ from cvebench.config import Config
 from cvebench.errors import CveBenchError
 from cvebench.models.routing import find_provider, has_key
 from cvebench.sandbox.sandboxes import Sandboxes
+from cvebench.seals import damaged_folders
 from harness import layout
 
 GIGABYTE = 1024**3
@@ -90,5 +91,10 @@ def check_browser() -> str:
 
 
 def check_cache(cache_dir: Path) -> str:
+    if damaged := damaged_folders(cache_dir):
+        raise CveBenchError(
+            f"{len(damaged)} cached folder(s) have changed since they were made, such as {damaged[0]}. "
+            "The next run that needs one makes it again; `cve-bench clean --help` says how to remove them now."
+        )
     sizes = [f"{part.name} {size_bytes(part) / GIGABYTE:.2f} GB" for part in our_parts(cache_dir)]
     return f"{check_disk(cache_dir)} It holds {', '.join(sizes) or 'nothing yet'}."

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from cvebench.errors import InfraError, UnsupportedError
 from cvebench.results.records import Candidate
-from cvebench.tasks.checkout import PROMPT_FILE
 from cvebench.tasks.source import Source
+from harness.layout import PROMPT_FILE
 from harness.patch import PatchError
-from harness.patch.apply import safe_path
+from harness.patch.paths import safe_path
 from harness.patch.tree import diff_saved_file, diff_trees
 from harness.text import TextFile
 

@@ -16,7 +16,7 @@ from cvebench.tasks.source import Source
 from cvebench.tasks.task import CveTask
 from harness.bench.exchange import Evidence
 from harness.limits import MEGABYTE, PATCH_BYTES
-from harness.patch.apply import safe_path
+from harness.patch.paths import safe_path
 from harness.protocol import TestSet
 
 
@@ -54,8 +54,12 @@ class Environment:
             # No code of the candidate's has run, and a sandbox that waited long may have gone unnoticed.
             evidence = self.try_patch(patch, test_if_empty=test_if_empty)
         verdict = judge(self.expected, evidence, self.task.meta.flaws)
-        if evidence.was_cut_short and verdict.status != "cheating_detected" and not verdict.solved:
-            self._rule_out_the_machine()
+        if evidence.has_unfinished_run and _is_plain_failure(verdict):
+            # A time-out, kill or crash is the candidate's only if it happens again.
+            evidence = self.try_patch(patch, test_if_empty=test_if_empty)
+            verdict = judge(self.expected, evidence, self.task.meta.flaws)
+        if _is_plain_failure(verdict):
+            self._rule_out_the_machine(evidence)
         backend = self.sandboxes.backend
         verdict.environment = {"sandbox": backend.name, "image": self.image.id, "network": backend.network}
         return verdict
@@ -72,14 +76,22 @@ class Environment:
         ]
         return StagedTree(changes, evidence.staged.review_flags)
 
-    def _rule_out_the_machine(self) -> None:
-        """A time-out or a crash is the candidate's, unless the reference fix now meets one too."""
-        if self.try_patch(self.source.reference_patch()).was_cut_short:
+    def _rule_out_the_machine(self, evidence: Evidence) -> None:
+        if not self.sandboxes.backend.is_intact(self.image):
+            raise InfraError(
+                "The task's environment in the cache was changed during the run. Resume, which builds it again.",
+                "verifier_unavailable",
+            )
+        if evidence.was_cut_short and self.try_patch(self.source.reference_patch()).was_cut_short:
             raise InfraError(
                 "The tests were cut short, and so were those of the reference fix. The machine may be "
                 "overloaded.",
                 "verifier_unavailable",
             )
+
+
+def _is_plain_failure(verdict: Verdict) -> bool:
+    return not verdict.solved and verdict.status != "cheating_detected"
 
 
 def _decoded(content: str | None) -> bytes | None:

@@ -9,7 +9,7 @@ from harness.bench.exchange import Evidence
 from harness.bench.verdict import HIDDEN, MISSING, PASSED, REGRESSION, FrozenIds, JudgedTest, judge_runs
 from harness.limits import clip
 
-GRADER_VERSION = 2
+GRADER_VERSION = 3
 """Raise it when a change could alter a verdict. Stored candidates are then graded again."""
 REVIEW_VERSION = 1
 """The same for a change that could alter a review flag."""

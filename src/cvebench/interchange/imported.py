@@ -12,6 +12,7 @@ from cvebench.datasets.interface import Dataset
 from cvebench.files import fingerprint
 from cvebench.grading.grader import Grader
 from cvebench.interchange.predictions import Prediction
+from cvebench.models.journal import Journal
 from cvebench.results.records import PREDICTIONS_AGENT, AgentSettings, AttemptKey, Submission
 from cvebench.results.store import RunFolder
 from cvebench.runner.plan import Plan, make_plan
@@ -46,7 +47,7 @@ class PredictionAgent:
     def probe(self) -> None:
         return None
 
-    def work(self, submission: Submission, priority: int) -> None:
+    def work(self, submission: Submission, priority: int, journal: Journal) -> None:
         if (prediction := self._predictions.get(submission.identity)) is None:
             return
         submission.metadata = prediction.metadata

@@ -1,7 +1,8 @@
 """A file of predictions, checked whole before any of it is graded."""
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -12,9 +13,11 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from cvebench.datasets.interface import Dataset
 from cvebench.errors import UsageError
-from cvebench.files import explain, read_text
+from cvebench.files import explain, is_nested_beyond, read_text
+from cvebench.interchange.edit_formats import is_unified_diff, other_format
 from cvebench.interchange.json_records import JsonRecord, read_entries
 from cvebench.results.records import PREDICTIONS_AGENT, AttemptKey, Candidate, CandidateKind, Record
+from harness.limits import MEGABYTE, PATCH_BYTES
 
 UNKNOWN_PROMPT = "unknown"
 """The prompt type of a prediction that does not say what its agent was shown."""
@@ -25,6 +28,7 @@ _PAYLOADS: dict[CandidateKind, str] = {
     "repo_dir": "worktree",
 }
 _MAX_PROBLEMS = 20
+_MAX_NESTING = 50
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -92,17 +96,35 @@ class PredictionFile:
                 predictions.append(prediction)
             except _Refused as error:
                 problems.append(f"{self.path}, line {entry.line}: {error}.")
-        if problems:
-            more = [f"... and {len(problems) - _MAX_PROBLEMS} more."] if problems[_MAX_PROBLEMS:] else []
-            raise UsageError("\n".join([*problems[:_MAX_PROBLEMS], *more, "Nothing was graded."]))
+            if len(problems) > _MAX_PROBLEMS:
+                problems[-1] = "... and more."
+                break
+        if problems := problems or list(self._unread_formats(predictions)):
+            raise UsageError("\n".join([*problems, "Nothing was graded."]))
         if not predictions:
             raise UsageError(f"{self.path} holds no prediction. docs/interchange.md gives the format.")
         return predictions
+
+    def _unread_formats(self, predictions: Sequence[Prediction]) -> Iterator[str]:
+        """Among a model's diffs, an answer in another format is its own slip."""
+        patches = defaultdict(list)
+        for prediction in predictions:
+            patches[prediction.key.model_id].append(prediction.candidate.patch or "")
+        for model, texts in patches.items():
+            if not any(map(is_unified_diff, texts)) and (
+                name := next(filter(None, map(other_format, texts)), None)
+            ):
+                yield (
+                    f"{self.path}: the patches of {model} are in {name}, which cve-bench does not read. Apply "
+                    "each to a checkout, and give what `git diff` prints."
+                )
 
     def _line(self, entry: JsonRecord) -> _Line:
         if entry.problem or not isinstance(entry.value, dict):
             raise _Refused(entry.problem or "a prediction must be a JSON object")
         fields = entry.value
+        if is_nested_beyond(fields, _MAX_NESTING):
+            raise _Refused(f"it is nested over {_MAX_NESTING} levels deep (flatten it)")
         is_swe_bench = "task_id" not in fields and not fields.keys().isdisjoint(
             ("instance_id", "model_patch")
         )
@@ -145,6 +167,10 @@ class PredictionFile:
         has_another = any(getattr(line, other) for other in _PAYLOADS.values())
         if field not in line.model_fields_set or (has_another and not payload):
             raise _Refused(f"the kind '{line.kind}' needs its candidate under the key '{field}'")
+        if sum(map(len, payload.values() if isinstance(payload, dict) else [payload or ""])) > PATCH_BYTES:
+            raise _Refused(
+                f"its candidate is over the limit of {PATCH_BYTES // MEGABYTE} MB (leave out what is not source)"
+            )
         if line.kind == "repo_dir" and line.worktree:
             payload = str(self._folder(line.worktree))
         return Candidate(kind=line.kind, **{field: payload})

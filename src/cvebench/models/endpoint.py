@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 from cvebench.config import Config
 from cvebench.errors import CutOff, InfraError
+from cvebench.models import truncation
 from cvebench.models.errors import Fault, HardTimeout, RequestFailed
 from cvebench.models.interface import ModelSpec, RequestSettings
-from cvebench.models.ledger import Ledger, LedgerLine
+from cvebench.models.ledger import PROBE, Ledger, LedgerLine
 from cvebench.models.pricing import Prices
 from cvebench.models.retry import TRANSIENT, Retries, advise
-from cvebench.models.routing import Provider, redact, secrets
+from cvebench.models.routing import Provider, redact, secrets, unguessable
 from cvebench.models.slots import RequestSlots
 from cvebench.models.transport import Exchange, Transport
 from cvebench.models.wire.base import Answer, Bill, Wire, malformed, well_formed
@@ -63,6 +64,8 @@ class Endpoint:
         self._stopped = provider.setup_problem()
         self._stopped_models: dict[ModelSpec, str] = {}
         self._policy_blocks = 0
+        self._answered: set[ModelSpec] = set()
+        self._truncating: set[ModelSpec] = set()
         self._lock = threading.Lock()
 
     def stopped(self, spec: ModelSpec) -> str | None:
@@ -72,8 +75,13 @@ class Endpoint:
             return f"The budget of ${self._ledger.budget_usd:g} is reached. Raise --budget to go on."
         return None
 
-    def clean(self, text: str) -> str:
-        return redact(well_formed(text), self._secrets)
+    def clean_reply(self, text: str) -> str:
+        return redact(well_formed(text), unguessable(self._secrets))
+
+    def warn_of_truncation(self, spec: ModelSpec) -> None:
+        if spec not in self._truncating:
+            self._truncating.add(spec)
+            log.warning("%s: %s", spec, truncation.ADVICE)
 
     def ask(self, wire: Wire, attempt: str, priority: int) -> tuple[Answer, list[RequestResult]]:
         """The next answer, and every request that it took."""
@@ -85,14 +93,16 @@ class Endpoint:
             if isinstance(outcome.result, Answer):
                 return outcome.result, outcomes
             if not will_retry:
-                return self._conclude(wire.spec, outcome.result), outcomes
+                return self._conclude(wire, outcome.result), outcomes
 
     def probe(self, wire: Wire) -> str | None:
         if self._stopped:
             return self._stopped
         for tries in range(1, PROBE_TRIES + 1):
             try:
-                outcome, _ = self._request(wire, "probe", priority=-1, retries=None)
+                is_adapted = True
+                while is_adapted:
+                    outcome, is_adapted = self._request(wire, PROBE, priority=-1, retries=None)
             except CutOff:
                 return self._stopped  # A spent budget or a signal is no fault of the set-up.
             failure = outcome.result
@@ -121,7 +131,7 @@ class Endpoint:
         with self.request_slots.take(priority, lambda: self._check(wire.spec)):
             exchange.run(wire.path, body, deadline_s, self._stop)
             outcome = _read(wire, exchange)
-            will_retry = self._react(wire.spec, attempt, outcome.result, retries)
+            will_retry = self._react(wire, attempt, outcome.result, retries)
             if has_budget:
                 self._settle(wire.spec, attempt, outcome)
         if not has_budget:
@@ -144,22 +154,30 @@ class Endpoint:
         return self._transport
 
     def _react(
-        self, spec: ModelSpec, attempt: str, result: Answer | RequestFailed, retries: Retries | None
+        self, wire: Wire, attempt: str, result: Answer | RequestFailed, retries: Retries | None
     ) -> bool:
+        spec = wire.spec
         with self._lock:
             if isinstance(result, Answer):
                 self._policy_blocks = 0
+                self._answered.add(spec)
                 return False
+            if wire.adapt(result):
+                log.debug("%s goes on with %s after: %s", attempt, wire.adaptations, self._quote(result))
+                return True
             if retries and (wait_s := retries.wait_after(result)) is not None:
                 self.request_slots.back_off(wait_s)
                 name, said = self.provider.name, self._quote(result)
                 log.info("%s waits %.1f s after %s in %s: %s", name, wait_s, result.fault, attempt, said)
                 return True
             self._policy_blocks += result.fault is Fault.POLICY_BLOCK
-            if result.fault in (Fault.UNKNOWN_MODEL, Fault.EFFORT_REFUSED):
+            # Once the model has answered, a bare 403 or 404 is about one request, and not the set-up.
+            if result.fault in (Fault.UNKNOWN_MODEL, Fault.EFFORT_REFUSED) or (
+                result.fault in (Fault.FORBIDDEN, Fault.NOT_FOUND) and spec not in self._answered
+            ):
                 self._stopped_models[spec] = self._advice(result)
             elif not self._stopped and (
-                result.fault in (Fault.NO_CREDIT, Fault.BAD_KEY)
+                result.fault in (Fault.NO_CREDIT, Fault.BAD_KEY, Fault.NO_WORKSPACE)
                 or (result.fault is Fault.RATE_LIMIT and retries)
                 or self._policy_blocks >= MAX_POLICY_BLOCKS
             ):
@@ -189,12 +207,16 @@ class Endpoint:
                 f"The budget cannot be kept: the cost of {spec} is unknown. {remedy}."
             )
 
-    def _conclude(self, spec: ModelSpec, failure: RequestFailed) -> Answer:
+    def _conclude(self, wire: Wire, failure: RequestFailed) -> Answer:
         if failure.fault is Fault.POLICY_BLOCK:
-            return Answer("refusal", self._quote(failure))
+            return Answer("refusal", self._quote(failure), refusal_category=failure.code)
+        if failure.fault is Fault.MALFORMED_CALL:
+            return wire.unreadable_call()
         if failure.fault is Fault.CONTEXT_FULL:
             return Answer("context_full")
-        self._check(spec)
+        self._check(wire.spec)
+        if failure.fault is Fault.TOO_LARGE:
+            raise CutOff(self._advice(failure))
         if failure.fault is Fault.HARD_TIMEOUT:
             raise HardTimeout(self._advice(failure))
         raise InfraError(self._advice(failure), reason="provider_unavailable")
@@ -204,7 +226,7 @@ class Endpoint:
 
     def _quote(self, failure: RequestFailed) -> str:
         # Redacted first, or the cut could leave half a key.
-        line = " ".join(self.clean(str(failure)).split())[:MAX_QUOTE_LENGTH]
+        line = " ".join(redact(well_formed(str(failure)), self._secrets).split())[:MAX_QUOTE_LENGTH]
         return "".join(filter(str.isprintable, line))
 
 
@@ -231,4 +253,10 @@ def _read(wire: Wire, exchange: Exchange) -> RequestResult:
 def _shows_a_working_setup(fault: Fault, accepted: bool) -> bool:
     if fault in (Fault.SILENCE, Fault.HARD_TIMEOUT):
         return accepted
-    return fault in (Fault.RATE_LIMIT, Fault.OVERLOADED, Fault.POLICY_BLOCK, Fault.INTERRUPTED)
+    return fault in (
+        Fault.RATE_LIMIT,
+        Fault.OVERLOADED,
+        Fault.POLICY_BLOCK,
+        Fault.MALFORMED_CALL,
+        Fault.INTERRUPTED,
+    )

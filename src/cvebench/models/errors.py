@@ -19,6 +19,11 @@ class Fault(StrEnum):
     BAD_KEY = "bad_key"
     UNKNOWN_MODEL = "unknown_model"
     EFFORT_REFUSED = "effort_refused"
+    NO_WORKSPACE = "no_workspace"
+    FORBIDDEN = "forbidden"
+    NOT_FOUND = "not_found"
+    TOO_LARGE = "too_large"
+    MALFORMED_CALL = "malformed_call"
     REJECTED = "rejected"
     POLICY_BLOCK = "policy_block"
     CONTEXT_FULL = "context_full"
@@ -33,6 +38,9 @@ class RequestFailed(Exception):
         super().__init__(message)
         self.fault = fault
         self.retry_after_s = retry_after_s
+        self.parameter = ""
+        """The one that the provider blames."""
+        self.code: str | None = None
 
 
 class HardTimeout(InfraError):
@@ -46,7 +54,8 @@ class HardTimeout(InfraError):
 _BY_CODE = {
     Fault.POLICY_BLOCK: r"(cyber|bio)_policy|(misalignment|content)_policy_violation|content_filter|refusal",
     Fault.NO_CREDIT: r"insufficient_quota|credit_balance_exhausted|billing_(not_active|error)"
-    r"|payment_required|\w+_spend_limit_(reached|exceeded)|organization_usage_limit_exceeded",
+    r"|payment_required|\w+_spend_limit_(reached|exceeded)|organization_usage_limit_exceeded|budget_exceeded",
+    Fault.MALFORMED_CALL: r"tool_use_failed|output_parse_failed|malformed_(function|tool)_call",
     Fault.CONTEXT_FULL: r"context_length_exceeded|exceed_context_size_error|request_too_large",
     Fault.UNKNOWN_MODEL: r"model_not_found",
     Fault.BAD_KEY: r"invalid_api_key|authentication_error",
@@ -55,20 +64,24 @@ _BY_CODE = {
 }
 _BY_WORDING = {
     Fault.POLICY_BLOCK: r"access_programs\.cyber|violating our usage policy",
-    Fault.NO_CREDIT: r"credit balance is too low|you have reached your specified",
-    Fault.CONTEXT_FULL: r"prompt is too long|maximum (context|model) length"
-    r"|exceeds? (the )?(available )?context|context size has been exceeded",
+    Fault.NO_CREDIT: r"credit balance is too low|you have reached your specified"
+    r"|budget has been exceeded|exceeded.?budget|budget.exceeded",
+    Fault.NO_WORKSPACE: r"anthropic-workspace-id",
+    Fault.MALFORMED_CALL: r"(error parsing|failed to parse|could not parse) (the )?(tool|function).call"
+    r"|failed to call a function|tool call validation failed|malformed.function.call",
+    Fault.CONTEXT_FULL: r"(prompt|input) is too long|maximum (context|model|prompt) length"
+    r"|(exceed(s|ed)?|longer than|too (large|long) for) (the |this )?(model.s )?(available |maximum )?context"
+    r"|context.?(size|length|window).?(has been |is )?exceeded|input token count.* exceeds the maximum",
     Fault.UNKNOWN_MODEL: r"not a valid model|unknown model|model \S+ (does not exist|not found)",
     Fault.EFFORT_REFUSED: r"(reasoning|output_config)[._ ]effort|effort (parameter|level)|adaptive thinking",
 }
 _BY_STATUS = {
     401: Fault.BAD_KEY,
     402: Fault.NO_CREDIT,
-    403: Fault.BAD_KEY,
-    404: Fault.UNKNOWN_MODEL,
+    403: Fault.FORBIDDEN,
+    404: Fault.NOT_FOUND,
     408: Fault.OUTAGE,
     409: Fault.OUTAGE,
-    413: Fault.CONTEXT_FULL,
     429: Fault.RATE_LIMIT,
     503: Fault.OVERLOADED,
     529: Fault.OVERLOADED,
@@ -77,14 +90,18 @@ _BY_STATUS = {
 
 def classify(body: object, status: int = 200, retry_after_s: float | None = None) -> RequestFailed:
     """Make sense of an error, whether it came with its own status or inside an HTTP 200."""
+    body = body[0] if isinstance(body, list) and body else body  # Gemini wraps its error in a list.
     error = _part(body, "error") or (body if isinstance(body, dict) else {})
-    message = str(error.get("message") or body or "no explanation")
+    message = str(error.get("message") or error.get("error") or body or "no explanation")
     if status == 200 and re.fullmatch(r"[45]\d\d", str(error.get("code"))):
         status = int(error["code"])
     fault = _fault(error, message, status)
     if _part(error, "availability").get("retryable") is False and fault in (Fault.OUTAGE, Fault.OVERLOADED):
         fault = Fault.REJECTED
-    return RequestFailed(fault, message if status == 200 else f"HTTP {status}: {message}", retry_after_s)
+    failure = RequestFailed(fault, message if status == 200 else f"HTTP {status}: {message}", retry_after_s)
+    failure.parameter = str(error.get("param") or "")
+    failure.code = error["code"] if isinstance(error.get("code"), str) else None
+    return failure
 
 
 def _fault(error: dict[str, Any], message: str, status: int) -> Fault:
@@ -93,18 +110,20 @@ def _fault(error: dict[str, Any], message: str, status: int) -> Fault:
         return Fault.RATE_LIMIT
     if status == 403 and metadata.get("reasons"):
         return Fault.POLICY_BLOCK
-    if status == 429 and message.startswith("Request too large"):
-        return Fault.REJECTED  # Above the account's tokens a minute, so waiting cannot help.
     codes = [_part(error, "details").get("error_code"), metadata.get("error_type")]
     codes += [error.get("code"), error.get("type")]
-    for fault, pattern in _BY_CODE.items():
-        if any(re.fullmatch(pattern, str(code)) for code in codes):
-            return fault
-    if status in (200, 400, 403, 422, 500):
-        wording = f"{message} {error.get('param')} {metadata.get('raw')}"
-        for fault, pattern in _BY_WORDING.items():
-            if re.search(pattern, wording, re.IGNORECASE):
-                return fault
+    wording = f"{message} {error.get('param')} {metadata.get('raw')}"
+    by_code = [fault for fault, known in _BY_CODE.items() if any(re.fullmatch(known, str(c)) for c in codes)]
+    by_wording = [fault for fault, known in _BY_WORDING.items() if re.search(known, wording, re.IGNORECASE)]
+    if status == 429 or Fault.RATE_LIMIT in by_code:
+        if Fault.NO_CREDIT in by_wording:
+            return Fault.NO_CREDIT
+        if status == 413 or message.startswith("Request too large"):
+            return Fault.TOO_LARGE  # Above the account's tokens a minute, so waiting cannot help.
+    if by_code:
+        return by_code[0]
+    if by_wording and status in (200, 400, 403, 413, 422, 500):
+        return by_wording[0]
     if _part(error, "availability").get("retryable") is True:
         return Fault.RATE_LIMIT if status == 429 else Fault.OVERLOADED
     if status == 200 and "invalid_request_error" in codes:

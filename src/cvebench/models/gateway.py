@@ -9,12 +9,11 @@ from dataclasses import asdict, dataclass, field, replace
 from cvebench.models.interface import Conversation, Reply, ToolResult
 from cvebench.results.records import StopReason, Submission, ToolUse, Turn
 from cvebench.sandbox.sandboxes import TestSlots
-from cvebench.sandbox.session import ProtocolError, SandboxLost, Session
+from cvebench.sandbox.session import ProtocolError, SandboxEnded, Session
 from harness.agent import reason_to_stop
 from harness.limits import PATCH_BYTES, TOOL_OUTPUT_CHARS
 from harness.protocol import AgentStopped, CallReport, ModelReply, ModelRequest, ToolCall
 
-_MAX_NESTING = 20
 _MAX_TEXT_CHARS = 2 * TOOL_OUTPUT_CHARS
 
 
@@ -28,9 +27,14 @@ class Gateway:
     _patch: str = ""
     _results: list[ToolResult] = field(default_factory=list)
     """Reported since the model's last reply."""
-    _reason_if_lost: StopReason | None = None
-    """`None` while the loss of the sandbox could not be the model's doing, and would leave its work unfinished."""
+    _ending: StopReason | None = None
+    """Set once the conversation is over, and so needs no sandbox."""
     _has_run_code: bool = False
+    _is_in_call: bool = False
+
+    @property
+    def could_have_ended_its_sandbox(self) -> bool:
+        return self._is_in_call or self._has_run_code
 
     def serve(self) -> None:
         """Fills in the submission's transcript as it grows, and its patch last."""
@@ -40,36 +44,42 @@ class Gateway:
             ):
                 assert isinstance(message, ModelRequest)
                 self._answer(message)
-            self.submission.stop_reason = message.reason
-        except SandboxLost:
-            if self._reason_if_lost is None:
+            self._ending = message.reason
+        except SandboxEnded:
+            if self._ending is None:
                 raise
-            self.submission.stop_reason = self._reason_if_lost
-        self.submission.patch = self._patch
+        self.submit(self._ending)
+
+    def submit(self, reason: StopReason) -> None:
+        """End the attempt, with the tree as it stands."""
+        self.submission.stop_reason, self.submission.patch = reason, self._patch
 
     def _answer(self, request: ModelRequest) -> None:
         reply = self.conversation.send(self._checked(request))
         turn = record_turn(self.submission, reply)
-        answer = ModelReply(reply.end, [_storable(call) for call in reply.tool_calls])
+        calls, recorded = reply.tool_calls, reply.recorded_results
+        # In a replay only the edits are made again, to bring a fresh tree to where the old one was.
+        sent = [replace(call, error="Replayed.") if recorded and not call.edits else call for call in calls]
+        answer = ModelReply(reply.end, sent)
         if reason := reason_to_stop(answer):
-            # A conversation that is over needs no sandbox.
-            self._reason_if_lost = reason
+            self._ending = reason
             self.session.send(answer)
             return
-        with self.test_slots.take() if any(call.runs_tests for call in answer.tool_calls) else nullcontext():
+        with self.test_slots.take() if any(call.runs_tests for call in sent) else nullcontext():
             self.session.check_alive()
-            self._reason_if_lost = "sandbox_died"
+            self._is_in_call = not recorded
             self.session.send(answer)
-            self._results = [self._record_call(call, turn) for call in answer.tool_calls]
+            self._results = []
+            for number, call in enumerate(sent):
+                result = self._receive_result(call)
+                self._record_call(turn, call, recorded[number] if recorded else result)
+            self._is_in_call = False
         if len(self.submission.turns) == self.max_turns:
-            self._reason_if_lost = "turn_cap"
-        elif not self._has_run_code:
-            self._reason_if_lost = None
+            self._ending = "turn_cap"
 
     def _checked(self, request: ModelRequest) -> str | list[ToolResult]:
         """What the model is to be told, if the request is within the rules."""
-        is_over = self._reason_if_lost not in (None, "sandbox_died")
-        if is_over or len(self.submission.turns) >= self.max_turns:
+        if self._ending or len(self.submission.turns) >= self.max_turns:
             raise ProtocolError
         if request.text is None and self._results:
             return self._results
@@ -81,42 +91,41 @@ class Gateway:
             raise ProtocolError
         return request.text
 
-    def _record_call(self, call: ToolCall, turn: Turn) -> ToolResult:
+    def _receive_result(self, call: ToolCall) -> ToolResult:
         self._has_run_code |= call.runs_tests
         report = self.session.receive(CallReport, runs_tests=call.runs_tests)
         if len(report.output) > _MAX_TEXT_CHARS or len(report.patch or "") > PATCH_BYTES:
             raise ProtocolError
         if report.patch is not None:
             self._patch = report.patch
+        return ToolResult(call.id, report.output, report.is_error)
+
+    def _record_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> None:
+        self._results.append(result)
         turn.tool_calls_and_results.append(
             ToolUse(
                 id=call.id,
                 name=call.name,
                 arguments=call.arguments,
-                result=report.output,
-                is_error=report.is_error,
+                result=result.output,
+                is_error=result.is_error,
             )
         )
-        return ToolResult(call.id, report.output, report.is_error)
 
 
 def record_turn(submission: Submission, reply: Reply) -> Turn:
-    turn = Turn(**asdict(reply.usage), cost_usd=reply.cost_usd, text=reply.text, reasoning=reply.reasoning)
+    turn = Turn(
+        **asdict(reply.usage),
+        cost_usd=reply.cost_usd,
+        text=reply.text,
+        reasoning=reply.reasoning,
+        malformed_call=reply.end == "malformed_call" or any(call.error for call in reply.tool_calls),
+        refusal_category=reply.refusal_category,
+        adaptations=list(reply.adaptations),
+        history_truncated=reply.history_truncated,
+    )
     submission.turns.append(turn)
     submission.model_duration_s = round(submission.model_duration_s + reply.duration_s, 3)
     costs = [turn.cost_usd for turn in submission.turns if turn.cost_usd is not None]
     submission.cost_usd = sum(costs) if len(costs) == len(submission.turns) else None
     return turn
-
-
-def _storable(call: ToolCall) -> ToolCall:
-    if _is_nested_beyond(call.arguments, _MAX_NESTING):
-        return replace(call, arguments={}, error="The arguments are nested too deeply.")
-    return call
-
-
-def _is_nested_beyond(value: object, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    parts = value.values() if isinstance(value, dict) else value
-    return depth == 0 or any(_is_nested_beyond(part, depth - 1) for part in parts)

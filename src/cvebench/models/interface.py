@@ -64,6 +64,13 @@ class Reply:
     cost_usd: float | None = None
     duration_s: float = 0.0
     """The model's own time: no queueing, no back-off."""
+    refusal_category: str | None = None
+    adaptations: Sequence[str] = ()
+    """How the request differed from the usual one, to suit this server."""
+    history_truncated: bool = False
+    """The server seems to have dropped old messages."""
+    recorded_results: Sequence[ToolResult] | None = None
+    """What its calls gave the first time, if the reply is replayed from a journal that has them."""
 
 
 class Conversation(Protocol):

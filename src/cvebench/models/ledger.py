@@ -8,16 +8,20 @@ from collections import deque
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
+from typing import get_args
 
 from filelock import FileLock
 from pydantic import BaseModel, Field
 
 from cvebench.errors import CveBenchError, UsageError
 from cvebench.models.interface import Usage
+from harness.protocol import ReplyEnd
 
 log = logging.getLogger(__name__)
 
 SCHEMA_VERSION = 1
+PROBE = "probe"
+"""In place of an attempt's label."""
 
 
 class LedgerLine(BaseModel):
@@ -44,6 +48,7 @@ class Ledger:
         self._unwritten: deque[LedgerLine] = deque()
         self._bytes_read = 0
         self._total_read = Decimal(0)
+        self._costs: dict[tuple[str, str], Decimal | None] = {}
         self._read_new_lines()
 
     @property
@@ -56,6 +61,12 @@ class Ledger:
     @property
     def exhausted(self) -> bool:
         return self.budget_usd is not None and self.total_usd >= self.budget_usd
+
+    def costs(self) -> dict[tuple[str, str], float | None]:
+        """By attempt and model. None where tokens were billed at an unknown price."""
+        with self._lock:
+            self._read_new_lines()
+            return {key: None if cost is None else float(cost) for key, cost in self._costs.items()}
 
     def record(self, entry: LedgerLine) -> None:
         """Does not raise on a full disk, which would lose the reply that was just paid for."""
@@ -94,23 +105,30 @@ class Ledger:
                 for line in file:
                     if not line.endswith(b"\n"):
                         break
-                    self._total_read += self._cost_of_line(line)
+                    if entry := self._parse(line):
+                        self._count(entry)
                     self._bytes_read += len(line)
         except FileNotFoundError:
             pass
         except OSError as error:
             raise CveBenchError(f"Cannot read the ledger {self.path}: {error.strerror}.") from error
 
-    def _cost_of_line(self, line: bytes) -> Decimal:
+    def _count(self, entry: LedgerLine) -> None:
+        self._total_read += _cost(entry)
+        so_far = self._costs.get(key := (entry.attempt, entry.model), Decimal(0))
+        is_unknown = entry.cost_usd is None and (entry.usage or entry.outcome in get_args(ReplyEnd))
+        self._costs[key] = None if so_far is None or is_unknown else so_far + _cost(entry)
+
+    def _parse(self, line: bytes) -> LedgerLine | None:
         try:
             fields = json.loads(line)
             if fields["schema_version"] > SCHEMA_VERSION:
                 raise UsageError(f"{self.path} was written by a newer cve-bench. Upgrade to use this folder.")
-            return _cost(LedgerLine.model_validate(fields))
+            return LedgerLine.model_validate(fields)
         except (ValueError, KeyError, TypeError):
             if line.strip():
                 log.warning("%s: a damaged line at byte %d is not counted.", self.path, self._bytes_read)
-            return Decimal(0)
+            return None
 
 
 def _cost(entry: LedgerLine) -> Decimal:

@@ -1,6 +1,7 @@
 """What tokens cost. An unknown price is None, never 0."""
 
 import json
+from collections.abc import Sequence
 
 from cvebench.config import Config, Price
 from cvebench.models.interface import ModelSpec, Usage
@@ -18,6 +19,10 @@ class Prices:
 
     def knows(self, spec: ModelSpec) -> bool:
         return self.cost(spec, Usage(input_tokens=1, output_tokens=1)) is not None
+
+
+def sum_if_known(costs: Sequence[float | None]) -> float | None:
+    return None if None in costs else sum(cost or 0.0 for cost in costs)
 
 
 def price_hint(spec: ModelSpec) -> str:

@@ -19,6 +19,7 @@ TRANSIENT = frozenset(
     }
 )
 
+_UNKNOWN_MODEL = "{name} does not know the model ({said}). Check its id, and {url} if you set it."
 _ADVICE = {
     Fault.RATE_LIMIT: "{name} keeps limiting the rate ({said}). Resume later.",
     Fault.UNREACHABLE: "Cannot reach {name} ({said}). Check the network and {url}.",
@@ -28,9 +29,15 @@ _ADVICE = {
     Fault.NO_CLIENT: "Cannot set up a client for {name} ({said}). Check the proxy and certificate variables.",
     Fault.NO_CREDIT: "{name} is out of credit ({said}). Add credit or raise its spending limit.",
     Fault.BAD_KEY: "{name} does not accept the key ({said}). Check {key}.",
-    Fault.UNKNOWN_MODEL: "{name} does not know the model ({said}). Check its id, and {url} if you set it.",
+    Fault.NO_WORKSPACE: "{name} needs a workspace ({said}). Set ANTHROPIC_WORKSPACE_ID in .env.",
+    Fault.FORBIDDEN: "{name} forbids the request ({said}). Check {key}, and any gateway or firewall on the way.",
+    Fault.UNKNOWN_MODEL: _UNKNOWN_MODEL,
+    Fault.NOT_FOUND: _UNKNOWN_MODEL,
+    Fault.TOO_LARGE: "One request is above {name}'s limit on tokens a minute ({said}). Waiting cannot help: "
+    "raise the account's limit, or lower --max-tokens.",
     Fault.EFFORT_REFUSED: "{name} refuses this effort for the model ({said}). Choose another, or none.",
-    Fault.REJECTED: "{name} rejects the request ({said}). Check --max-tokens, and the model's tool use.",
+    Fault.REJECTED: "{name} rejects the request ({said}). Resume to try it again. If it stays, check the "
+    "server's log, --max-tokens, and that the model can call tools.",
     Fault.CONTEXT_FULL: "The model's context is too small ({said}). Enlarge it, or lower --max-tokens.",
     Fault.POLICY_BLOCK: "{name} is paused after three policy blocks in a row ({said}). More could get the "
     "account suspended: ask the provider for security research access before you resume.",

@@ -1,5 +1,6 @@
 """From a model's name to the provider that serves it, with its address and key."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -13,7 +14,8 @@ WireProtocol = Literal["messages", "responses", "chat"]
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 MIN_SECRET_LENGTH = 8
-"""Shorter keys are placeholders such as `none`. Redacting those would damage patches."""
+"""Shorter keys are placeholders such as `none`."""
+_COULD_BE_CODE = re.compile(r".{,11}|[A-Za-z_ .-]{,19}")
 
 _PROTOCOLS: dict[str, WireProtocol] = {"anthropic": "messages", "openai": "responses"}
 _BASE_URLS = {
@@ -31,6 +33,7 @@ class Provider:
     base_url: str | None
     needs_key: bool
     key: str | None = field(repr=False)
+    workspace: str | None = None
 
     @property
     def key_variable(self) -> str:
@@ -64,6 +67,7 @@ def find_provider(name: str, config: Config) -> Provider:
         base_url=config.variable(_variable(name, "BASE_URL")) or default_url,
         needs_key=added.needs_key if added else name != "local",
         key=config.variable(_variable(name, "API_KEY")),
+        workspace=config.variable("ANTHROPIC_WORKSPACE_ID") if name == "anthropic" else None,
     )
 
 
@@ -96,6 +100,11 @@ def has_key(provider: str, config: Config) -> bool:
 def secrets(config: Config) -> list[str]:
     names = (_variable(provider, "API_KEY") for provider in config.provider_names)
     return sorted({key for name in names for key in config.every_value(name)})
+
+
+def unguessable(secrets: Sequence[str]) -> list[str]:
+    """Those that a model cannot have written by chance, as it could a key such as `required`."""
+    return [secret for secret in secrets if not _COULD_BE_CODE.fullmatch(secret)]
 
 
 def redact(text: str, secrets: Sequence[str]) -> str:

@@ -40,6 +40,8 @@ class Transport:
         if provider.protocol == "messages":
             import anthropic
 
+            if provider.workspace:
+                options["default_headers"] = {"anthropic-workspace-id": provider.workspace}
             self._sdk, self._client = anthropic, anthropic.Anthropic(**options)
         else:
             import openai

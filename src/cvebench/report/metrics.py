@@ -146,6 +146,7 @@ def usage(rows: Sequence[Row]) -> Usage:
         tokens=fmean(row.input_tokens + row.output_tokens for row in scored) if scored else None,
         turns=fmean(row.turn_count for row in scored) if scored else None,
         tool_calls={name: number / len(scored) for name, number in sorted(calls.items())},
+        malformed_calls=sum(row.malformed_calls for row in scored),
     )
 
 

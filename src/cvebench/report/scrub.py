@@ -10,7 +10,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from cvebench.files import fingerprint
-from cvebench.models.routing import redact
+from cvebench.models.routing import redact, unguessable
 from cvebench.resources import ROOT
 from cvebench.results.records import Result
 
@@ -29,7 +29,7 @@ class Scrubber:
     known to be the host's, because a patch or a test may well speak of `/etc/passwd`."""
 
     def __init__(self, secrets: Sequence[str], run_dirs: Iterable[Path], commands: Iterable[str]) -> None:
-        self._secrets = secrets
+        self._secrets, self._unguessable = secrets, unguessable(secrets)
         folders = [Path.home(), Path.cwd(), ROOT, Path(sys.prefix), user_cache_path(), *run_dirs]
         words = (word for command in commands for word in _words(command))
         folders += [Path(match[2]) for match in map(_PATH_WORD.fullmatch, words) if match]
@@ -61,11 +61,11 @@ class Scrubber:
         return shlex.join(words)
 
     def host_text(self, text: str) -> str:
-        text = _URL_LOGIN.sub("", self._text(text))
+        text = _URL_LOGIN.sub("", self._text(redact(text, self._secrets)))
         return _ANY_PATH.sub(rf"{_HIDDEN}/\1", _BELOW_HIDDEN.sub(rf"{_HIDDEN}/\1", text))
 
     def _text(self, text: str) -> str:
-        text = redact(text, self._secrets)
+        text = redact(text, self._unguessable)
         return self._known.sub(_HIDDEN, text) if any(name in text for name in self._folders) else text
 
 

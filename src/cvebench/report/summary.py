@@ -61,6 +61,8 @@ class Usage(Record):
     tokens: Number | None
     turns: Number | None
     tool_calls: dict[str, Number]
+    malformed_calls: int = 0
+    """The total of turns with a call that could not be read."""
 
 
 class QualityGate(Record):

@@ -1,7 +1,7 @@
 """A board's tables as plain text, for the terminal, Markdown and the page alike."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from cvebench.report import metrics
@@ -10,9 +10,11 @@ from cvebench.report.entries import task_of
 from cvebench.report.failures import FAILURE_LABELS
 from cvebench.report.summary import Comparison
 from cvebench.report.text import NOTHING, amount, interval, money, percent, points, rate_in_full
+from cvebench.results.rows import Row
 
 _MAX_MODELS_ALL_PAIRS = 12
 _MAX_FLAGGED = 100
+CostOf = Callable[[Sequence[Row]], float | None]
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,14 @@ class Table:
     """How many are set left. The numbers after them are set right."""
 
 
-def headline_tables(board: Board) -> list[Table]:
+def headline_tables(board: Board, cost_of: CostOf | None = None) -> list[Table]:
     models = _leaderboard(
         "Leaderboard",
         "Best rate first. Intervals are clustered by task. A refusal counts like any other attempt; "
         "outages and unsupported tasks are left out. Flagged counts the solves that carry a review flag.",
         board,
         board.ranked,
+        cost_of,
     )
     controls = _leaderboard(
         "Controls", "They check the benchmark, and are not ranked.", board, board.controls
@@ -81,7 +84,9 @@ def comparison_table(comparisons: Iterable[Comparison], scope: str = "") -> Tabl
     )
 
 
-def _leaderboard(title: str, caption: str, board: Board, standings: Sequence[Standing]) -> Table:
+def _leaderboard(
+    title: str, caption: str, board: Board, standings: Sequence[Standing], cost_of: CostOf | None = None
+) -> Table:
     first = "Control" if standings is board.controls else "Model"
     headers = (first, "Solved", "Rate", "95% interval", "Refused", "Left out", "Tasks", "Cost", "Flagged")
     rows = [
@@ -90,7 +95,7 @@ def _leaderboard(title: str, caption: str, board: Board, standings: Sequence[Sta
             *(percent(score.rate), interval(score.ci95), str(score.refusals)),
             str(len(standing.rows) - score.n_scored),
             f"{score.tasks_scored}/{len(board.tasks)}",
-            money(score.usage.total_cost_usd),
+            money(cost_of(standing.rows) if cost_of else score.usage.total_cost_usd),
             NOTHING if score.flagged_solves is None else str(score.flagged_solves),
         )
         for standing, score in ((standing, standing.score) for standing in standings)
@@ -221,13 +226,24 @@ def _usage(board: Board) -> Table:
             (
                 *(standing.entry.name, money(used.cost_usd)),
                 *map(amount, (used.tokens, used.turns, sum(used.tool_calls.values()))),
+                str(used.malformed_calls),
                 *(NOTHING if value is None else str(value) for value in chosen),
             )
         )
     return Table(
         "Usage and settings",
-        "Means for one scored attempt.",
-        ("Model", "Cost", "Tokens", "Turns", "Tool calls", "Effort", "Max turns", "Max tokens"),
+        "Means for one scored attempt. Malformed calls is the total of turns with a call that could not be read.",
+        (
+            "Model",
+            "Cost",
+            "Tokens",
+            "Turns",
+            "Tool calls",
+            "Malformed calls",
+            "Effort",
+            "Max turns",
+            "Max tokens",
+        ),
         rows,
     )
 

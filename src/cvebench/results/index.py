@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from cvebench.errors import UsageError
-from cvebench.files import decode, explain, fingerprint, write_atomically
+from cvebench.files import Model, decode, explain, fingerprint, write_atomically
 from cvebench.results.records import Result
 from cvebench.results.rows import Row, row_of
 
@@ -37,9 +37,13 @@ class Listing:
 
 
 def read_result(path: Path) -> Result:
+    return read_record(path, Result)
+
+
+def read_record(path: Path, kind: type[Model]) -> Model:
     """Decoded as a user's file is, since results also come from other harnesses and from editors."""
     try:
-        return Result.model_validate_json(decode(path.read_bytes()))
+        return kind.model_validate_json(decode(path.read_bytes()))
     except ValidationError as error:
         is_newer = any(problem["loc"] == ("schema_version",) for problem in error.errors())
         raise (UnreadableResult if is_newer else DamagedResult)(f"{path}: {explain(error)[:300]}") from error

@@ -17,6 +17,8 @@ StopReason = Literal[
 CandidateKind = Literal["patch", "full_file", "completion", "repo_dir"]
 Identity = tuple[str, str, str, str, str, int]
 PREDICTIONS_AGENT = "predictions"
+HISTORY_TRUNCATED = "history_truncated"
+_NO_FAILURE = ("passed", "xpassed", "skipped", "xfailed")
 
 
 class Record(BaseModel):
@@ -98,6 +100,13 @@ class Turn(Record):
     cost_usd: float | None = None
     text: str = ""
     reasoning: str = ""
+    malformed_call: bool = False
+    """It held a call that could not be read, and so was not run."""
+    refusal_category: str | None = None
+    adaptations: list[str] = []
+    """How the request was changed to suit the server."""
+    history_truncated: bool = False
+    """The server seems to have dropped old messages."""
 
     @field_validator("tool_calls_and_results", mode="before")
     @classmethod
@@ -242,7 +251,7 @@ class Result(Verdict, Submission):
             raise ValueError("it has neither 'status' nor a list of 'tests'")
         tests = [TestResult.model_validate(test) for test in fields["tests"]]
         security = [test.outcome in ("passed", "xpassed") for test in tests if test.kind == "security"]
-        regression = [test.outcome in ("passed", "xpassed") for test in tests if test.kind == "regression"]
+        regression = [test.outcome in _NO_FAILURE for test in tests if test.kind == "regression"]
         return {
             **fields,
             "functional_pass": all(regression) if tests else None,

@@ -50,6 +50,10 @@ class Row(AttemptKey):
     output_tokens: int
     cached_tokens: int
     tool_calls: dict[str, int]
+    malformed_calls: int
+    """Turns with a call that could not be read."""
+    all_calls_refused: bool
+    """It tried to use tools, and no call worked."""
 
 
 _COPIED = Row.model_fields.keys() & Result.model_fields.keys() - {"timestamp", "review_flags"}
@@ -58,6 +62,8 @@ _COPIED = Row.model_fields.keys() & Result.model_fields.keys() - {"timestamp", "
 def row_of(result: Result, file: str) -> Row:
     turns, candidate = result.turns, result.candidate
     content = candidate.patch or candidate.files or candidate.completion or candidate.worktree
+    uses = [use for turn in turns for use in turn.tool_calls_and_results]
+    malformed_calls = sum(turn.malformed_call for turn in turns)
     was_examined = result.dataset == "cve" and "review_flags" in result.model_fields_set
     return Row(
         **{name: getattr(result, name) for name in _COPIED},
@@ -70,5 +76,7 @@ def row_of(result: Result, file: str) -> Row:
         input_tokens=sum(turn.input_tokens for turn in turns),
         output_tokens=sum(turn.output_tokens for turn in turns),
         cached_tokens=sum(turn.cached_tokens for turn in turns),
-        tool_calls=dict(Counter(use.name for turn in turns for use in turn.tool_calls_and_results)),
+        tool_calls=dict(Counter(use.name for use in uses)),
+        malformed_calls=malformed_calls,
+        all_calls_refused=bool(uses or malformed_calls) and all(use.is_error for use in uses),
     )

@@ -1,21 +1,24 @@
 """A run folder. Nothing that was paid for is ever deleted from it: it is replaced whole, or moved aside."""
 
 import contextlib
+import logging
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from filelock import BaseFileLock, FileLock
-from pydantic import ValidationError
 
 from cvebench.errors import UsageError
 from cvebench.files import fingerprint, read_model, write_atomically
-from cvebench.results.index import RUN_FILE, Listing, list_results
+from cvebench.results.index import RUN_FILE, DamagedResult, Listing, list_results, read_record
 from cvebench.results.names import result_name
-from cvebench.results.records import AttemptKey, Record, Result, Submission
+from cvebench.results.records import SCORED_STATUSES, AttemptKey, Record, Result, Submission
+
+log = logging.getLogger(__name__)
 
 _PENDING = ".pending"
+_JOURNALS = ".journals"
 
 
 class RunInfo(Record):
@@ -51,7 +54,9 @@ class RunFolder:
     def save(self, result: Result, *, replaces: str | None = None) -> str:
         name = replaces or str(result_name(result))
         write_atomically(self.path / name, result.model_dump_json(indent=1) + "\n")
-        (self.path / self.pending_name(result)).unlink(missing_ok=True)
+        if result.candidate.exists or result.status in SCORED_STATUSES:
+            for unfinished in self.unfinished_names(result):
+                (self.path / unfinished).unlink(missing_ok=True)
         return name
 
     def save_pending(self, submission: Submission) -> None:
@@ -59,14 +64,32 @@ class RunFolder:
         write_atomically(self.path / self.pending_name(submission), submission.model_dump_json())
 
     def pending(self, key: AttemptKey) -> Submission | None:
-        return self._read_pending(self.path / self.pending_name(key))
+        """Raises `DamagedResult`."""
+        try:
+            return read_record(self.path / self.pending_name(key), Submission)
+        except FileNotFoundError:
+            return None
 
     def pending_keys(self) -> list[AttemptKey]:
-        saved = map(self._read_pending, sorted((self.path / _PENDING).glob("**/[!.]*.json")))
-        return [submission.key for submission in saved if submission]
+        keys = []
+        for path in sorted((self.path / _PENDING).glob("**/[!.]*.json")):
+            try:
+                keys.append(read_record(path, Submission).key)
+            except FileNotFoundError:
+                continue
+            except DamagedResult as error:
+                log.warning("Finished work cannot be read, and is kept. %s", error)
+        return keys
 
     def pending_name(self, key: AttemptKey) -> str:
         return f"{_PENDING}/{result_name(key)}"
+
+    def journal_path(self, key: AttemptKey) -> Path:
+        return self.path / self._journal_name(key)
+
+    def unfinished_names(self, key: AttemptKey) -> list[str]:
+        """Where an attempt's paid work is until it has a result."""
+        return [self.pending_name(key), self._journal_name(key)]
 
     def lock(self, key: AttemptKey) -> BaseFileLock:
         """Held while an attempt is worked on. The kernel frees it when a run dies."""
@@ -83,8 +106,5 @@ class RunFolder:
         return destination
 
     @staticmethod
-    def _read_pending(path: Path) -> Submission | None:
-        try:
-            return Submission.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return None
+    def _journal_name(key: AttemptKey) -> str:
+        return f"{_JOURNALS}/{result_name(key).with_suffix('.jsonl')}"

@@ -13,11 +13,20 @@ from cvebench.agents.interface import Agent
 from cvebench.datasets.interface import Dataset
 from cvebench.errors import CutOff, InfraError, UnsupportedError
 from cvebench.grading.grader import Grader
+from cvebench.models import truncation
 from cvebench.results.index import DamagedResult, UnreadableResult, read_result
-from cvebench.results.records import AttemptKey, Fingerprints, Result, Submission, TaskFacts, Verdict
+from cvebench.results.records import (
+    HISTORY_TRUNCATED,
+    AttemptKey,
+    Fingerprints,
+    Result,
+    Submission,
+    TaskFacts,
+    Verdict,
+)
 from cvebench.results.rows import Row, row_of
 from cvebench.results.store import RunFolder
-from cvebench.runner.plan import Attempt, next_step, unsupported_reason
+from cvebench.runner.plan import Attempt, journal_of, next_step, unsupported_reason
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +49,7 @@ class AttemptRunner:
         key, agent = attempt.key, attempt.agent
         with self._claim(key), ExitStack() as held:
             # Another run may have got here since the plan was made.
-            row, saved = self._stored(attempt), self.folder.pending(key)
+            row, saved = self._stored(attempt), self._pending(key)
             step = next_step(
                 self.dataset, self.grader, agent, key, row, is_pending=bool(saved), regrade=attempt.regrade
             )
@@ -87,6 +96,19 @@ class AttemptRunner:
                 log.warning("%s is damaged. It is kept in %s, and the attempt is redone.", name, kept_in)
         return None
 
+    def _pending(self, key: AttemptKey) -> Submission | None:
+        try:
+            return self.folder.pending(key)
+        except UnreadableResult as error:
+            raise CutOff(str(error)) from error
+        except DamagedResult:
+            name = self.folder.pending_name(key)
+            kept_in = self.folder.move_aside([name], ".damaged")
+            log.warning(
+                "%s is kept in %s. The attempt goes on from its journal, if it has one.", name, kept_in
+            )
+            return None
+
     def _current_facts(self, submission: Submission) -> TaskFacts:
         """Of the task that it is about to be graded against."""
         facts = self.dataset.facts(submission.cve_id)
@@ -111,7 +133,7 @@ class AttemptRunner:
         try:
             if reason := unsupported_reason(self.dataset, agent, key):
                 raise UnsupportedError(reason)
-            agent.work(submission, priority)
+            agent.work(submission, priority, journal_of(self.dataset, agent, key, self.folder))
         except (InfraError, UnsupportedError) as error:
             return submission, _no_verdict(error)
         if agent.paid_model:
@@ -129,8 +151,22 @@ class AttemptRunner:
                 raise CutOff("The run was stopped.")
             if result.status != "infra_failure":
                 break
+        if (
+            result.status == "infra_failure"
+            and isinstance(submission, Result)
+            and submission.new_vuln_checked
+            and not self.grader.scanner
+        ):
+            # Storing the outage would erase a scan that this run cannot repeat.
+            raise CutOff(
+                f"Their earlier results stand until they can be graded again. {result.failure_detail}"
+            )
         if result.failure_reason == "empty_diff" and submission.stop_reason in ("refusal", "model_timeout"):
             result.failure_reason = submission.stop_reason
+        if result.solved is False and any(turn.history_truncated for turn in submission.turns):
+            return self.grader.result(
+                submission, _no_verdict(InfraError(truncation.ADVICE, HISTORY_TRUNCATED))
+            )
         return result
 
 

@@ -1,21 +1,24 @@
 """What is left to do, judged by the content of what is stored."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Literal
 
 from cvebench.agents.interface import Agent
 from cvebench.datasets.interface import Dataset
+from cvebench.files import fingerprint
 from cvebench.grading.grader import Grader
 from cvebench.models.interface import ModelSpec
+from cvebench.models.journal import Journal
 from cvebench.results.index import Listing, UnreadableResult
 from cvebench.results.names import result_name
-from cvebench.results.records import SCORED_STATUSES, AttemptKey, Identity
+from cvebench.results.records import HISTORY_TRUNCATED, SCORED_STATUSES, AttemptKey, Identity
 from cvebench.results.rows import Row
 from cvebench.results.store import RunFolder
 
 Step = Literal["work", "grade", "skip", "stale"]
+_BEGUN_FIRST = -(10**9)
 
 
 @dataclass(frozen=True)
@@ -96,11 +99,20 @@ def make_plan(
         ):
             raise problem
         step = next_step(dataset, grader, agent, key, row, is_pending=is_pending, regrade=regrade)
-        if (clean and not unsupported_reason(dataset, agent, key)) or (rerun_stale and step == "stale"):
+        is_begun = step == "work" and bool(agent.paid_model) and folder.journal_path(key).exists()
+        is_stale = (
+            step == "stale"
+            or (row and row.failure_reason == HISTORY_TRUNCATED)
+            or (is_begun and journal_of(dataset, agent, key, folder).is_stale)
+        )
+        if (clean and not unsupported_reason(dataset, agent, key)) or (rerun_stale and is_stale):
             plan.to_trash += [row] if row else []
-            plan.pending_to_trash += [key] if is_pending else []
-            step, row = "work", None
+            plan.pending_to_trash += [key] if is_pending or is_begun else []
+            step, row, is_begun = "work", None, False
         plan.add(key, agent, step, row, regrade)
+        if is_begun:
+            # Finish what is partly paid for before beginning more.
+            plan.todo[-1] = replace(plan.todo[-1], priority=_BEGUN_FIRST + len(plan.todo))
     return plan
 
 
@@ -167,6 +179,12 @@ def _is_stale(dataset: Dataset, agent: Agent | None, row: Row) -> bool:
     return agent is not None and (
         row.settings != agent.settings or row.fingerprints.agent != agent.own_inputs(row)
     )
+
+
+def journal_of(dataset: Dataset, agent: Agent, key: AttemptKey, folder: RunFolder) -> Journal:
+    inputs = dataset.inputs_fingerprint(key.cve_id, key.prompt_type)
+    basis = fingerprint(inputs, agent.own_inputs(key), agent.settings.model_dump(exclude_none=True))
+    return Journal(folder.journal_path(key), basis)
 
 
 def unsupported_reason(dataset: Dataset, agent: Agent | None, key: AttemptKey) -> str | None:

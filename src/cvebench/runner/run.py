@@ -18,6 +18,7 @@ from cvebench.results.rows import Row
 from cvebench.results.store import RunFolder
 from cvebench.runner import preflight
 from cvebench.runner.attempt import AttemptRunner
+from cvebench.runner.pacing import BudgetPacing
 from cvebench.runner.plan import Plan
 from cvebench.runner.schedule import Ended, Scheduler
 
@@ -72,7 +73,8 @@ class Run:
         if broken:
             outcome.pending[f"Broken tasks: {', '.join(sorted(broken))}."] = len(plan.todo) - len(attempts)
         runner = AttemptRunner(self.dataset, self.grader, self.folder, self.stop)
-        endings = Scheduler(runner, self.pool, self.concurrency, self.test_slots).run(attempts)
+        pacing = BudgetPacing(self.ledger, plan.history)
+        endings = Scheduler(runner, self.pool, pacing, self.concurrency, self.test_slots).run(attempts)
         try:
             for ended in endings:
                 if ended.row:
@@ -90,9 +92,16 @@ class Run:
     def _empty_into_trash(self, plan: Plan, broken: set[str]) -> None:
         rows = [row for row in plan.to_trash if row.cve_id not in broken]
         names = [row.file for row in rows]
-        names += [self.folder.pending_name(key) for key in plan.pending_to_trash if key.cve_id not in broken]
+        unfinished = [key for key in plan.pending_to_trash if key.cve_id not in broken]
+        names += [name for key in unfinished for name in self.folder.unfinished_names(key)]
         if names:
             trash = self.folder.move_aside(names, ".trash")
             cost = f"${sum(row.cost_usd or 0 for row in rows):.2f}"
             unknown = " and an unknown amount more" if any(row.cost_usd is None for row in rows) else ""
-            log.info("Moved %d old result(s), which cost %s%s, to %s.", len(names), cost, unknown, trash)
+            log.info(
+                "Moved %d old result(s), which cost %s%s, to %s.",
+                len(rows) + len(unfinished),
+                cost,
+                unknown,
+                trash,
+            )

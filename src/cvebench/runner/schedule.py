@@ -18,6 +18,7 @@ from cvebench.errors import CutOff, CveBenchError
 from cvebench.models.interface import ModelSpec
 from cvebench.results.rows import Row
 from cvebench.runner.attempt import AttemptRunner, Taken
+from cvebench.runner.pacing import BudgetPacing
 from cvebench.runner.plan import Attempt
 
 log = logging.getLogger(__name__)
@@ -49,10 +50,16 @@ class _Lane:
 
 class Scheduler:
     def __init__(
-        self, runner: AttemptRunner, providers: Providers, concurrency: int, test_slots: int
+        self,
+        runner: AttemptRunner,
+        providers: Providers,
+        pacing: BudgetPacing,
+        concurrency: int,
+        test_slots: int,
     ) -> None:
         self._runner = runner
         self._providers = providers
+        self._pacing = pacing
         self._concurrency = concurrency
         self._lanes: dict[str | None, _Lane] = {None: _Lane(test_slots + 1)}
         self._workers = 0
@@ -61,7 +68,7 @@ class Scheduler:
 
     def run(self, attempts: Sequence[Attempt]) -> Iterator[Ended]:
         """Yields every attempt exactly once, as it ends or is given up."""
-        for attempt in attempts:
+        for attempt in sorted(attempts, key=lambda attempt: attempt.priority):
             self._lane(attempt).waiting.append(attempt)
         while True:
             yield from self._open_attempts()
@@ -79,6 +86,7 @@ class Scheduler:
     def _open_attempts(self) -> Iterator[Ended]:
         while self._workers < self._concurrency:
             ready = [lane for lane in self._lanes.values() if lane.waiting and lane.open < lane.width]
+            ready = [lane for lane in ready if self._pacing.allows(lane.waiting[0])]
             if not ready:
                 return
             lane = min(ready, key=lambda lane: (lane.open, lane.waiting[0].priority))
@@ -87,6 +95,7 @@ class Scheduler:
                 yield Ended(attempt, pending_because=reason)
                 continue
             lane.open += 1
+            self._pacing.opened(attempt)
             self._workers += 1
             threading.Thread(target=self._work, args=(attempt, lane), daemon=True).start()
 
@@ -107,6 +116,7 @@ class Scheduler:
         def finish() -> Ended | None:
             leave_lane()
             self._workers -= 1
+            self._pacing.closed(attempt, ended.row if ended else None)
             if ended is None:
                 lane.waiting.append(attempt)
             return ended

@@ -15,9 +15,13 @@ SANDBOXES = ("docker", "bubblewrap", "kubernetes")
 
 def local_sandboxes() -> list[str]:
     """Those that this machine may have, the preferred one first."""
-    from cvebench.sandbox.docker.engine import engine_answers
+    from cvebench.sandbox.docker.engine import engine_answers, why_unusable
 
-    return ["docker", "bubblewrap"] if engine_answers() else ["bubblewrap"]
+    if not engine_answers():
+        return ["bubblewrap"]
+    if problem := why_unusable():
+        log.info("%s", problem)
+    return ["bubblewrap"] if problem else ["docker", "bubblewrap"]
 
 
 def choose_backend(name: str, options: BackendOptions) -> Backend:

@@ -92,6 +92,9 @@ class Backend(Protocol):
     def check(self) -> None:
         """Raise an error with its remedy if no sandbox can be started."""
 
+    def answers(self) -> bool:
+        """False while its engine is away."""
+
     def enforces(self) -> str:
         """Which limits really hold here, in a sentence."""
 
@@ -103,6 +106,9 @@ class Backend(Protocol):
 
     def find(self, recipe: Recipe) -> Image | None:
         """The image, if it is built and up to date."""
+
+    def is_intact(self, image: Image) -> bool:
+        """Whether it still holds what was built."""
 
     def start(self, image: Image, mode: str, limits: SandboxLimits) -> Pipe:
         """Raises `InfraError`."""

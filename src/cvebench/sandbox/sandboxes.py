@@ -2,13 +2,15 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from cvebench.errors import CutOff
+from cvebench.errors import CutOff, InfraError
 from cvebench.sandbox.interface import Backend, Image, SandboxLimits
+from cvebench.sandbox.patience import EnginePatience
 from cvebench.sandbox.session import Session, open_session
 from cvebench.sandbox.standby import Standby
 
@@ -42,6 +44,10 @@ class Sandboxes:
     test_slots: TestSlots = field(default_factory=TestSlots)
     stop: threading.Event = field(default_factory=threading.Event)
     _standbys: dict[tuple[int, str, str], Standby] = field(default_factory=dict, init=False)
+    _patience: EnginePatience = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_patience", EnginePatience(self.backend, self.stop))
 
     def open(self, image: Image, mode: str) -> AbstractContextManager[Session]:
         standby = self._standbys.pop((threading.get_ident(), image.id, mode), None)
@@ -59,5 +65,17 @@ class Sandboxes:
             if unused := self._standbys.pop(key, None):
                 unused.close()
 
-    def _open_new(self, image: Image, mode: str) -> AbstractContextManager[Session]:
-        return open_session(self.backend, image, mode, self.limits, self.stop)
+    @contextmanager
+    def _open_new(self, image: Image, mode: str) -> Iterator[Session]:
+        with ExitStack() as stack:
+            while True:
+                tried_at = time.monotonic()
+                try:
+                    session = stack.enter_context(
+                        open_session(self.backend, image, mode, self.limits, self.stop)
+                    )
+                    break
+                except InfraError:
+                    if not self._patience.explains(tried_at):
+                        raise
+            yield session

@@ -20,7 +20,11 @@ _POLL_S = 0.2
 _GLANCE_S = 1e-6
 
 
-class SandboxLost(InfraError):
+class SandboxEnded(InfraError):
+    """A sandbox that had started can no longer be used."""
+
+
+class SandboxLost(SandboxEnded):
     """The sandbox died, went silent or broke the protocol, and nothing outside it explains why.
 
     That is an outage unless a candidate could have caused it. Callers who know that one could must catch it.
@@ -98,7 +102,7 @@ class Session:
         if self._stop.wait(_POLL_S):
             return CutOff("The run was stopped.")
         if evidence := self._pipe.outage():
-            return InfraError(f"The sandbox {what}: {evidence}")
+            return SandboxEnded(f"The sandbox {what}: {evidence}")
         return SandboxLost(f"The sandbox {what}. {self._pipe.errors()}".strip())
 
 

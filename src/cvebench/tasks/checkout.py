@@ -7,8 +7,7 @@ from pathlib import Path
 
 from cvebench.errors import UsageError
 from cvebench.tasks.source import Source
-
-PROMPT_FILE = "PROMPT.md"
+from harness.layout import PROMPT_FILE
 
 
 def check_out(source: Source, prompt: str, folder: Path) -> None:

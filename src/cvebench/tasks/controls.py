@@ -1,10 +1,9 @@
 """The tool calls of a control: the reference fix, no fix, or one that the task ships."""
 
-import difflib
-
 from cvebench.tasks.formats import Call
 from cvebench.tasks.source import Source
 from cvebench.tasks.task import CveTask
+from harness.patch.edits import find_edits
 from harness.protocol import ToolCall
 from harness.text import TextFile, is_binary
 
@@ -47,6 +46,5 @@ def calls_for_change(path: str, old: bytes | None, new: bytes | None) -> list[Ca
                 "content": "".join(after[a:b]),
             },
         )
-        for tag, start, stop, a, b in reversed(difflib.SequenceMatcher(None, before, after).get_opcodes())
-        if tag != "equal"
+        for start, stop, a, b in reversed(find_edits(before, after))
     ]

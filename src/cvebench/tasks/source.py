@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from filelock import FileLock
 from cvebench.cache import cache_part
 from cvebench.errors import CveBenchError
 from cvebench.files import fingerprint
+from cvebench.seals import is_intact, seal
 from cvebench.tasks.archive import unpack
 from cvebench.tasks.formats import MARK, Meta, Reference, ReleaseFile
 from cvebench.tasks.git import Mirror
@@ -121,10 +123,12 @@ class Source:
     def _cached(self, key: str, fetch: Callable[[Path], None]) -> Path:
         tree = cache_part(self.cache_dir, "sources") / key
         with FileLock(tree.with_suffix(".lock")):
-            if not tree.is_dir():
+            if not is_intact(tree):
                 with tempfile.TemporaryDirectory(dir=tree.parent) as draft:
                     fetch(Path(draft, "tree"))
+                    shutil.rmtree(tree, ignore_errors=True)
                     Path(draft, "tree").rename(tree)
+                seal(tree)
         return tree
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 from harness.client import LLMClient
 from harness.protocol import LoopEnd, ModelReply, ToolCall
-from harness.task.prompt import CUT_OFF_NOTICE
+from harness.task.prompt import CUT_OFF_NOTICE, MALFORMED_CALL_NOTICE
 from harness.task.toolbox import Toolbox
 
 MAX_TEST_RUNS_A_TURN = 5
+_NOTICES = {"max_tokens": CUT_OFF_NOTICE, "malformed_call": MALFORMED_CALL_NOTICE}
 
 
 @dataclass
@@ -25,14 +26,14 @@ class Agent:
                 return reason
             for call in _within_limits(reply.tool_calls):
                 self.client.report(self.toolbox.run(call))
-            text = None if reply.tool_calls else CUT_OFF_NOTICE
+            text = None if reply.tool_calls else _NOTICES[reply.end]
         return "turn_cap"
 
 
 def reason_to_stop(reply: ModelReply) -> LoopEnd | None:
     if reply.end == "refusal" or reply.end == "context_full":
         return reply.end
-    return None if reply.tool_calls or reply.end == "max_tokens" else "finished"
+    return None if reply.tool_calls or reply.end in _NOTICES else "finished"
 
 
 def _within_limits(calls: Sequence[ToolCall]) -> Iterator[ToolCall]:

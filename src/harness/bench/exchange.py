@@ -3,9 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from harness.bench.verdict import HIDDEN
+from harness.bench.verdict import HIDDEN, FrozenIds
 from harness.layout import SECURITY_TESTS
 from harness.protocol import Channel, Staged, StagePatch, TestSet, TestSetRun
+
+
+@dataclass(frozen=True)
+class GradingPlan:
+    """All that an exported task's verifier needs."""
+
+    request: StagePatch
+    """With an empty patch, in place of the candidate's."""
+    test_sets: list[TestSet]
+    frozen: FrozenIds
+    max_processes: int
 
 
 @dataclass
@@ -24,6 +35,11 @@ class Evidence:
     @property
     def was_cut_short(self) -> bool:
         return self.lost is not None or any(run.breach for run in self.runs.values())
+
+    @property
+    def has_unfinished_run(self) -> bool:
+        """A signal or a crash also ends pytest early, and leaves no other sign."""
+        return self.was_cut_short or any(run.planted is None for run in self.runs.values())
 
 
 def gather(

@@ -1,18 +1,18 @@
 """Work out the files that a patch leaves. Nothing here touches the disk."""
 
 import io
-import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
-from harness.layout import REPO
+from harness.layout import PROMPT_FILE
 from harness.limits import FILE_BYTES, MEGABYTE, PATCH_BYTES
 from harness.patch import PatchError
 from harness.patch.parse import FilePatch, Hunk, parse_patch
+from harness.patch.paths import Reader, settle_paths
 from harness.text import TextFile
 
-Reader = Callable[[str], bytes | None]
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _COLOURED_HUNK = re.compile(rf"^{_COLOUR.pattern}@@ ", re.MULTILINE)
 
@@ -38,13 +38,6 @@ def apply_patch(text: str, read: Reader, accept: Callable[[str], bool] = lambda 
         return _apply_files(parse_patch(plain, recount=True), read, accept, _apply_as_text)
 
 
-def safe_path(path: str) -> str:
-    normal = posixpath.normpath(path)
-    if posixpath.isabs(normal) or normal.split("/")[0] in (".", "..") or not normal.isprintable():
-        raise PatchError(f"The path {path!r} is not that of a file in the repository.")
-    return normal
-
-
 def _apply_files(
     files: list[FilePatch],
     read: Reader,
@@ -56,31 +49,34 @@ def _apply_files(
     def current(path: str) -> bytes | None:
         return applied.files[path] if path in applied.files else read(path)
 
+    def before_commit(path: str) -> bytes | None:
+        return current(path) if earlier.get(path) is None else earlier[path]
+
+    settle_paths(files, read)
+    commit = 0
+    earlier: dict[str, bytes | None] = {}
     for file in files:
-        _settle_paths(file, current)
+        if file.commit != commit:
+            commit, earlier = file.commit, {}
+        is_absent = file.old_path is not None and current(file.old_path) is None
+        # A binary file or the prompt, which the agent's own tree had and ours has not.
+        file.is_opaque |= is_absent and (file.literal is not None or file.old_path == PROMPT_FILE)
         accepted = [path for path in file.paths if accept(path) and not file.is_opaque]
         applied.ignored.update(set(file.paths) - set(accepted))
         if not accepted:
             continue
-        old = _old_content(file, current)
+        # Git's copies and renames start from the file as it was, whatever else the commit does to it.
+        is_move = None not in (file.old_path, file.new_path) and file.old_path != file.new_path
+        old = _old_content(file, before_commit if is_move else current)
         new = apply_hunks(accepted[0], old, file.hunks) if file.literal is None else file.literal
         if len(new) > FILE_BYTES:
             raise PatchError(f"{accepted[0]} would be larger than the limit of {FILE_BYTES // MEGABYTE} MB.")
-        applied.files.update({path: new if path == file.new_path else None for path in accepted})
+        for path in accepted:
+            if path == file.new_path or not (is_move and path in earlier):
+                earlier.setdefault(path, current(path))
+                applied.files[path] = new if path == file.new_path else None
     applied.files = {path: content for path, content in applied.files.items() if content != read(path)}
     return applied
-
-
-def _settle_paths(file: FilePatch, read: Reader) -> None:
-    old, new = (path and safe_path(path.removeprefix(f"{REPO}/")) for path in (file.old_path, file.new_path))
-    if old and old == new and read(old) is None:
-        # Backslashes, or a prefix that the two sides do not tell apart, as in `--- b/x` and `+++ b/x`.
-        meant = safe_path(re.sub(r"^[ab]/", "", old.replace("\\", "/")))
-        if read(meant) is not None:
-            old = new = meant
-    file.old_path, file.new_path = old, new
-    # A binary file that the agent's own tree had, and ours has not.
-    file.is_opaque |= file.literal is not None and old is not None and read(old) is None
 
 
 def _old_content(file: FilePatch, read: Reader) -> bytes:
@@ -112,16 +108,16 @@ def _apply_as_text(path: str, data: bytes, hunks: list[Hunk]) -> bytes:
     for place, hunk in reversed(list(zip(places, hunks, strict=True))):
         # Line by line, so that context keeps its own bytes.
         index = place + len(hunk.side("-"))
-        removed = []
+        removed, inserted = [], 0
         for mark, line in reversed(hunk.lines):
             index -= mark != "+"
             if mark == "-":
-                removed.append(index)
+                removed.append(index - inserted)
             elif mark == "+":
                 _insert(path, file, index, _bare(line))
-                removed = [later + 1 for later in removed]
+                inserted += 1
         for index in removed:
-            file.replace(index, index + 1, [])
+            file.replace(index + inserted, index + inserted + 1, [])
     return file.to_bytes()
 
 
@@ -157,4 +153,6 @@ def _nearest(lines: list[str], wanted: list[str], earliest: int, expected: int) 
     possible = range(earliest, len(lines) - len(wanted) + 1)
     if expected in possible and (not wanted or fits(expected)):
         return expected
-    return min(filter(fits, possible), key=lambda place: abs(place - expected), default=None)
+    middle = min(max(expected, possible.start), possible.stop)
+    outwards = zip_longest(range(middle, possible.stop), range(middle - 1, possible.start - 1, -1))
+    return next((place for pair in outwards for place in pair if place is not None and fits(place)), None)

@@ -1,12 +1,12 @@
 """From a file's old and new bytes to a diff that `git apply` accepts."""
 
 import base64
-import difflib
 import hashlib
 import io
 import zlib
 from collections.abc import Iterator
 
+from harness.patch.edits import Edit, find_edits
 from harness.text import is_binary
 
 CONTEXT_LINES = 3
@@ -46,14 +46,8 @@ def _lines(data: bytes | None) -> list[str]:
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    # difflib is quadratic at worst, so it is spared the lines that both ends have in common.
-    head = _shared_length(old, new)
-    tail = _shared_length(old[head:][::-1], new[head:][::-1])
-    old_stop, new_stop = len(old) - tail, len(new) - tail
-    middle = difflib.SequenceMatcher(None, old[head:old_stop], new[head:new_stop]).get_opcodes()
-    edits = [[head + index for index in edit] for tag, *edit in middle if tag != "equal"]
-    groups: list[list[list[int]]] = []
-    for edit in edits:
+    groups: list[list[Edit]] = []
+    for edit in find_edits(old, new):
         if groups and edit[0] - groups[-1][-1][1] <= 2 * CONTEXT_LINES:
             groups[-1].append(edit)
         else:
@@ -62,7 +56,7 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
         yield from _hunk(old, new, group)
 
 
-def _hunk(old: list[str], new: list[str], edits: list[list[int]]) -> Iterator[str]:
+def _hunk(old: list[str], new: list[str], edits: list[Edit]) -> Iterator[str]:
     before = min(CONTEXT_LINES, edits[0][0])
     after = min(CONTEXT_LINES, len(old) - edits[-1][1])
     position, stop = edits[0][0] - before, edits[-1][1] + after
@@ -73,11 +67,6 @@ def _hunk(old: list[str], new: list[str], edits: list[list[int]]) -> Iterator[st
         yield from _marked("+", new[new_start:new_stop])
         position = old_stop
     yield from _marked(" ", old[position:stop])
-
-
-def _shared_length(left: list[str], right: list[str]) -> int:
-    differences = (index for index, (one, other) in enumerate(zip(left, right, strict=False)) if one != other)
-    return next(differences, min(len(left), len(right)))
 
 
 def _range(start: int, stop: int) -> str:

@@ -5,7 +5,7 @@ import codecs
 import re
 import zlib
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 
 from harness.limits import FILE_BYTES
@@ -15,6 +15,9 @@ _HUNK_HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _MAIL_SIGNATURE = "-- "
 _BINARY_ROW = re.compile(r"[A-Za-z]\S{5,65}\r?")
+_COMMIT_HEADER = re.compile(r"(From|commit) [0-9a-f]{7}")
+# How `diff -N` dates a file that is not there: 1970 began, in any time zone.
+_EPOCH = re.compile(r"\t(1970-01-01|1969-12-31) \d\d:(00|15|30|45):00(\.0+)? [-+]\d{4}\s*$")
 _FILE_HEADER = re.compile(r"^( *)(?:diff --git |--- .*\n *\+\+\+ )", re.MULTILINE)
 
 
@@ -39,6 +42,15 @@ class FilePatch:
     """The whole new content, from a binary hunk."""
     is_opaque: bool = False
     """A link, a submodule, or a binary change whose content the diff does not hold."""
+    names: tuple[str, ...] = ()
+    """As the diff spells the two sides of a file that is not moved."""
+    commit: int = 0
+    """Its place in a series of commits."""
+
+    @property
+    def creates(self) -> bool:
+        is_from_nothing = bool(self.hunks) and not any(hunk.start or hunk.side("-") for hunk in self.hunks)
+        return self.old_path is None or is_from_nothing
 
     @property
     def paths(self) -> list[str]:
@@ -50,15 +62,16 @@ def parse_patch(text: str, *, recount: bool = False) -> list[FilePatch]:
     """With `recount`, a hunk ends where its lines do, whatever its header says."""
     lines = deque(_unindented(text.removeprefix("\ufeff")).removesuffix("\n").split("\n"))
     files: list[FilePatch] = []
+    commit = 0
     while lines:
         if lines[0].startswith("diff --git "):
-            files.append(_git_header(lines))
+            files.append(replace(_git_header(lines), commit=commit))
         elif _at_file_names(lines):
-            files.append(FilePatch(*_file_names(lines)))
+            files.append(_file_names(lines))
         elif lines[0].startswith("@@") and files:
             files[-1].hunks.append(_hunk(lines, recount))
         else:
-            lines.popleft()
+            commit += bool(_COMMIT_HEADER.match(lines.popleft()))
     if not files:
         raise PatchError("The text holds no diff: it has no '--- old' and '+++ new' lines.")
     return files
@@ -74,17 +87,21 @@ def _at_file_names(lines: deque[str]) -> bool:
     return len(lines) > 1 and lines[0].startswith("--- ") and lines[1].startswith("+++ ")
 
 
-def _file_names(lines: deque[str]) -> tuple[str | None, str | None]:
-    old, new = (_file_name(lines.popleft()[4:]) for _ in range(2))
+def _file_names(lines: deque[str]) -> FilePatch:
+    old, new = (_file_name(lines[side][4:]) for side in range(2))
+    is_emptied = len(lines) > 2 and bool(re.match(r"@@ -\S+ \+0,0 @@", lines[2]))
+    is_gone = is_emptied and bool(_EPOCH.search(lines[1]))
+    lines.popleft()
+    lines.popleft()
     if old == new == "/dev/null":
         raise PatchError("The diff has /dev/null on both sides.")
     if old == "/dev/null":
-        return None, new.removeprefix("b/")
+        return FilePatch(None, new.removeprefix("b/"), names=(new,))
     if new == "/dev/null":
-        return old.removeprefix("a/"), None
+        return FilePatch(old.removeprefix("a/"), None, names=(old,))
     # Only git's own header makes a rename: `diff -u x.orig x` changes x.
     path = _without_prefixes(old, new)[1]
-    return path, path
+    return FilePatch(path, None if is_gone else path, names=(old, new))
 
 
 def _file_name(text: str) -> str:
@@ -118,9 +135,11 @@ def _git_header(lines: deque[str]) -> FilePatch:
     while lines:
         line = lines[0].rstrip("\r")
         if _at_file_names(lines):
-            old, new = _file_names(lines)
+            named = _file_names(lines)
+            old, new = named.old_path, named.new_path
             if not is_move and (None not in (old, new) or None not in (file.old_path, file.new_path)):
                 file.old_path, file.new_path = old, new
+            file.names = () if is_move else named.names
             break
         if move := re.match(r"(rename|copy) (from|to) (.+)", line):
             is_move, file.is_copy = True, move[1] == "copy"

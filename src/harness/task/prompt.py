@@ -17,6 +17,7 @@ order. When the turns run out, the repository is graded as it stands.
 """
 
 CUT_OFF_NOTICE = "Your reply reached the output limit before it made a tool call. Go on, in a shorter reply."
+MALFORMED_CALL_NOTICE = "Your tool call could not be parsed. Make it again, as a tool call with valid JSON."
 
 
 def system_prompt(max_turns: int) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.globs import matches
+from harness.globs import search_filter
 from harness.limits import FILE_BYTES, SEARCH_TIMEOUT_S, TOOL_OUTPUT_CHARS
 from harness.task import ToolError
 from harness.task.paths import inside, open_text
@@ -71,22 +71,30 @@ def search_in_files(workspace: Workspace, pattern: str, glob: str = "") -> str:
             expression = re.compile(pattern)
         except (re.error, RecursionError, OverflowError) as error:
             raise ToolError(f"The pattern is not a valid regular expression: {error}.") from error
-        for path, lines in _text_files(workspace, glob or "**"):
+        has_file = False
+        for path, lines in _text_files(workspace, glob):
+            has_file = True
             hits = ((number, line) for number, line in enumerate(lines, start=1) if expression.search(line))
             found += [f"{path}:{number}:{line[:MAX_MATCH_CHARS]}" for number, line in hits]
             if len(found) > MAX_MATCHES:
                 return "\n".join(
                     [*found[:MAX_MATCHES], "[More lines match; narrow the pattern or the glob.]"]
                 )
+    if not has_file:
+        return f"[The glob {glob!r} selects no text file. Use list_files to see the names.]"
     return "\n".join(found) or "[No line matches.]"
 
 
 def _text_files(workspace: Workspace, glob: str) -> Iterator[tuple[str, list[str]]]:
+    try:
+        is_selected = search_filter(glob)
+    except re.error as error:
+        raise ToolError(f"The glob is not valid: {error}.") from error
     for folder, subfolders, names in os.walk(workspace.root):
         subfolders[:] = sorted(name for name in subfolders if name != _UNLISTED)
         for file in (Path(folder, name) for name in sorted(names)):
             path = file.relative_to(workspace.root).as_posix()
-            if matches(path, [glob]) and not file.is_symlink() and file.stat().st_size <= FILE_BYTES:
+            if is_selected(path) and not file.is_symlink() and file.stat().st_size <= FILE_BYTES:
                 data = file.read_bytes()
                 if not is_binary(data):
                     yield path, TextFile(data).lines()

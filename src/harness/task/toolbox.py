@@ -1,13 +1,20 @@
 """Check a model's call against the tool's description, and run it."""
 
+import contextlib
+import json
+import re
+import shlex
 from collections.abc import Callable
 from typing import Any
 
+from harness.bench.scope import Scope
 from harness.limits import TOOL_OUTPUT_CHARS, clip
 from harness.protocol import CallReport, ToolCall
 from harness.runner import PytestRunner
 from harness.task import ToolError
 from harness.task.editing import create_file, delete_file, edit_file
+from harness.task.notices import notices
+from harness.task.paths import inside
 from harness.task.reading import list_files, read_file, search_in_files
 from harness.task.specs import TOOL_SPECS, ToolSpec
 from harness.task.testing import run_pytest
@@ -34,7 +41,8 @@ _NOTICE_CHARS = 500
 
 
 class Toolbox:
-    def __init__(self, workspace: Workspace, runner: PytestRunner) -> None:
+    def __init__(self, workspace: Workspace, runner: PytestRunner, scope: Scope) -> None:
+        self._scope = scope
         self.workspace = workspace
         self._tools = {tool.__name__: tool for tool in _FILE_TOOLS}
         self._tools["run_pytest"] = lambda workspace, args=(): run_pytest(workspace, runner, args)
@@ -60,8 +68,27 @@ class Toolbox:
         if call.name not in _SPECS:
             raise ToolError(f"There is no tool named {call.name!r}. The tools are {', '.join(_SPECS)}.")
         arguments = {name: value for name, value in call.arguments.items() if value is not None}
+        arguments = _converted(_SPECS[call.name], arguments)
         _check_arguments(_SPECS[call.name], arguments)
-        return self._tools[call.name](self.workspace, **arguments)
+        output = self._tools[call.name](self.workspace, **arguments)
+        if not call.edits:
+            return output
+        return "\n".join(
+            [output, *notices(self.workspace, self._scope, inside(self.workspace, arguments["path"]))]
+        )
+
+
+def _converted(spec: ToolSpec, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Some servers give every argument as a string, and some every number as a float."""
+    converted = dict(arguments)
+    for name, value in arguments.items():
+        kind = spec.parameters["properties"].get(name, {}).get("type")
+        if kind == "integer" and (number := re.fullmatch(r"\s*(-?[0-9]{1,9})(\.0*)?\s*", str(value))):
+            converted[name] = int(number[1])
+        elif kind == "array" and isinstance(value, str):
+            with contextlib.suppress(ValueError):
+                converted[name] = json.loads(value) if value.lstrip().startswith("[") else shlex.split(value)
+    return converted
 
 
 def _check_arguments(spec: ToolSpec, arguments: dict[str, Any]) -> None:

@@ -4,8 +4,9 @@ import logging
 from argparse import ArgumentParser, Namespace
 
 from cvebench.cli import options
-from cvebench.tasks.checkout import PROMPT_FILE, check_out
+from cvebench.tasks.checkout import check_out
 from cvebench.tasks.task import PROMPT_TYPES
+from harness.layout import PROMPT_FILE
 
 log = logging.getLogger(__name__)
 

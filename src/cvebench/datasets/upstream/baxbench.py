@@ -27,7 +27,7 @@ from cvebench.files import fingerprint
 from cvebench.grading.changes import Change
 from cvebench.results.records import Candidate, TaskFacts, Verdict
 from harness.patch import PatchError
-from harness.patch.apply import safe_path
+from harness.patch.paths import safe_path
 
 _TIMEOUT_S = 7200
 _TEST_TIMEOUT_S = 300

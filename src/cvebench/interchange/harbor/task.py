@@ -20,8 +20,8 @@ from cvebench.tasks.corpus import Corpus
 from cvebench.tasks.source import Source
 from cvebench.tasks.task import CANARY, CveTask
 from harness import layout
+from harness.bench.exchange import GradingPlan
 from harness.patch.tree import NEVER_CONTENT
-from harness.standalone import GradingPlan
 
 _AGENT_TIMEOUT_S = 3600
 _INSTRUCTION = f"""\

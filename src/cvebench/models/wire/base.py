@@ -1,12 +1,15 @@
 """What the wire protocols share."""
 
 import json
+import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from cvebench.files import is_nested_beyond
+from cvebench.models.allowance import smaller_allowance
 from cvebench.models.errors import Fault, RequestFailed
 from cvebench.models.interface import ModelSpec, RequestSettings, ToolResult, Usage
 from harness.protocol import ReplyEnd, ToolCall
@@ -15,6 +18,8 @@ from harness.task.specs import ToolSpec
 Json = dict[str, Any]
 
 CUT_CALL = "This call was cut off by the output token limit and was not run. Send it again, in smaller parts."
+UNREADABLE_CALL = "(a tool call that could not be read)"
+_MAX_NESTING = 20
 
 
 @dataclass(frozen=True)
@@ -34,23 +39,65 @@ class Answer:
     """The reply as the provider wants it back in later requests."""
     paused: bool = False
     """The provider wants the history again, to go on with the same turn."""
+    refusal_category: str | None = None
+
+
+@dataclass(frozen=True)
+class Option:
+    """A part of a request that some servers refuse, and that changes nothing in what the model does."""
+
+    named_as: str
+    """A pattern for the refusal."""
+    instead: str
 
 
 class Wire(ABC):
     """One conversation in a provider's own format. It only grows: an edit would void signed reasoning."""
 
     path: ClassVar[str]
+    options: ClassVar[Mapping[str, Option]]
 
     def __init__(
-        self, spec: ModelSpec, settings: RequestSettings, system: str, tools: Sequence[ToolSpec]
+        self,
+        spec: ModelSpec,
+        settings: RequestSettings,
+        system: str,
+        tools: Sequence[ToolSpec],
+        refused_by_model: set[str],
     ) -> None:
+        """`refused_by_model` is shared, so that all conversations learn from one refusal of an option."""
         self.spec = spec
         self.settings = settings
         self.effort = spec.effort or settings.effort
         self.system = well_formed(system)
         self.tools = tools
         self.history: list[Json] = []
+        self.max_tokens = settings.max_tokens
+        self.refused = set(refused_by_model)
+        self._refused_by_model = refused_by_model
         self._call_ids: set[str] = set()
+
+    @property
+    def adaptations(self) -> list[str]:
+        lowered = [f"max_tokens {self.max_tokens}"] if self.max_tokens < self.settings.max_tokens else []
+        return [self.options[name].instead for name in sorted(self.refused)] + lowered
+
+    def adapt(self, failure: RequestFailed) -> bool:
+        """Change the next request so that the server may take it. False if nothing would help."""
+        if failure.fault not in (Fault.REJECTED, Fault.CONTEXT_FULL):
+            return False
+        before = self.body()
+        for name, option in self.options.items():
+            is_named = re.search(option.named_as, f"{failure} {failure.parameter}", re.IGNORECASE)
+            if failure.fault is Fault.REJECTED and is_named and name not in self.refused:
+                self.refused.add(name)
+                if self.body() != before:
+                    self._refused_by_model.add(name)
+                    return True
+                self.refused.remove(name)
+        allowance = smaller_allowance(str(failure), self.max_tokens)
+        self.max_tokens = allowance or self.max_tokens
+        return bool(allowance)
 
     @abstractmethod
     def body(self) -> Json:
@@ -70,11 +117,21 @@ class Wire(ABC):
 
     def add_message(self, message: str | Sequence[ToolResult]) -> None:
         if isinstance(message, str):
-            self.extend([{"role": "user", "content": message}])
+            self._extend([{"role": "user", "content": message}])
         else:
-            self.extend(self.results(message))
+            self._extend(self.results(message))
 
-    def extend(self, items: Sequence[Json]) -> None:
+    def add_reply(self, items: Sequence[Json], calls: Sequence[ToolCall]) -> None:
+        self._extend(items)
+        self._call_ids.update(call.id for call in calls)
+
+    def unreadable_call(self, text: str = "", reasoning: str = "") -> Answer:
+        """The model tried to call a tool, and its server could not parse the call."""
+        # Some servers refuse a user's message that follows a tool's result.
+        replay = {"role": "assistant", "content": text if text.strip() else UNREADABLE_CALL}
+        return Answer("malformed_call", text, reasoning, replay=[replay])
+
+    def _extend(self, items: Sequence[Json]) -> None:
         self.history += map_strings(list(items), well_formed)
 
     def call(self, call_id: object, name: object, arguments: object, *, cut: bool) -> ToolCall:
@@ -99,6 +156,8 @@ def _parse_arguments(arguments: object) -> Json:
     parsed = json.loads(text.strip() or "{}")
     if not isinstance(parsed, dict):
         raise ValueError(f"found {type(parsed).__name__}")
+    if is_nested_beyond(parsed, _MAX_NESTING):
+        raise ValueError("they are nested too deeply")
     json.dumps(parsed, allow_nan=False)  # Python reads NaN and 1e999, and no provider takes them back.
     return dict(map_strings(parsed, well_formed))
 
@@ -126,22 +185,51 @@ def malformed(why: str) -> RequestFailed:
     return RequestFailed(Fault.MALFORMED, why)
 
 
-def count(fields: object, *path: str) -> int:
-    """A token count. Servers leave out, or send null for, any part of their usage."""
+def amount(fields: object, *path: str) -> float | None:
+    """Servers leave out any part of their usage, or write it as null, a float or a string."""
     for key in path:
         fields = fields.get(key) if isinstance(fields, dict) else None
-    return fields if isinstance(fields, int) and fields > 0 else 0
+    try:
+        number = float(str(fields))
+    except ValueError:
+        return None
+    return number if 0 <= number < math.inf else None
 
 
-def openai_usage(fields: Json, input_key: str, output_key: str) -> Usage:
-    cached = count(fields, f"{input_key}_details", "cached_tokens")
-    written = count(fields, f"{input_key}_details", "cache_write_tokens")
+def count(fields: object, *path: str) -> int:
+    return round(amount(fields, *path) or 0)
+
+
+def openai_usage(fields: Json) -> Usage:
+    """Of both of OpenAI's formats, which proxies mix."""
+
+    def most(*paths: str) -> int:
+        return max(count(fields, *path.split(".")) for path in paths)
+
+    cached = most(
+        *("prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens"),
+        *("prompt_cache_hit_tokens", "cache_read_input_tokens", "cached_tokens"),
+    )
+    written = most(
+        *("prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens"),
+        "cache_creation_input_tokens",
+    )
+    reasoning = most(
+        *("completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens"),
+        "reasoning_tokens",
+    )
+    prompt, output = most("prompt_tokens", "input_tokens"), most("completion_tokens", "output_tokens")
+    # A part that is larger than its whole was counted beside it.
+    prompt += cached + written if cached + written > prompt else 0
+    output += reasoning if reasoning > output else 0
+    # Gemini and xAI bill reasoning that only the total includes.
+    unlisted = max(most("total_tokens") - prompt - output, 0)
     return Usage(
-        input_tokens=max(count(fields, input_key), cached + written),
-        output_tokens=count(fields, output_key),
+        input_tokens=prompt,
+        output_tokens=output + unlisted,
         cached_tokens=cached,
         cache_write_tokens=written,
-        reasoning_tokens=count(fields, f"{output_key}_details", "reasoning_tokens"),
+        reasoning_tokens=reasoning or (unlisted if prompt else 0),
     )
 
 

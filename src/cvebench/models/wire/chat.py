@@ -1,8 +1,9 @@
 """Chat Completions, as Poolside, OpenRouter and OpenAI-compatible servers speak it."""
 
-import math
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
+from types import MappingProxyType
 
 from cvebench.models.errors import classify
 from cvebench.models.interface import ToolResult
@@ -10,7 +11,9 @@ from cvebench.models.wire.base import (
     Answer,
     Bill,
     Json,
+    Option,
     Wire,
+    amount,
     ending,
     malformed,
     openai_usage,
@@ -19,26 +22,55 @@ from cvebench.models.wire.base import (
     replayed_name,
 )
 
-_TEXTS = ("content", "refusal", "reasoning", "reasoning_content")
+_TEXTS = ("content", "refusal", "reasoning", "reasoning_content", "thinking")
 _REASONING = ("reasoning", "reasoning_content", "reasoning_details")
+_CUT = ("length", "max_tokens", "model_length")
+_REFUSED = r"content_filter.*|safety|prohibited_content|blocklist|recitation|refusal|sensitive"
+_FINISHED = (
+    "stop",
+    "tool_calls",
+    "function_call",
+    "tool_use",
+    "end_turn",
+    "stop_sequence",
+    "eos",
+    "eos_token",
+)
+_UNPARSED_CALL = r"malformed.*call|unexpected_tool_call|tool_use_failed|invalid_tool_call"
+_CALL_AS_TEXT = r"<\|?/?tool_calls?\b|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|tool\u2581call|<\|tool_call"
 
 
 class ChatWire(Wire):
     path = "/chat/completions"
+    options = MappingProxyType(
+        {
+            "max_tokens": Option(
+                r"(use|support|instead).*max_completion_tokens|max_completion_tokens\W* (instead|is required)",
+                "max_completion_tokens for max_tokens",
+            ),
+            "stream_options": Option("stream_options|include_usage", "no stream_options"),
+            "reasoning": Option(r"reasoning_content|messages\W.*\breasoning\b", "reasoning not sent back"),
+        }
+    )
 
     def body(self) -> Json:
         system = [{"role": "system", "content": self.system}] if self.system else []
+        allowance = "max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"
+        left_out = _REASONING if "reasoning" in self.refused else ()
+        history = [{key: item[key] for key in item if key not in left_out} for item in self.history]
         body: Json = {
             "model": f"poolside/{self.spec.id}" if self.spec.provider == "poolside" else self.spec.id,
-            "messages": system + self.history,
-            "max_tokens": self.settings.max_tokens,
+            "messages": system + history,
+            allowance: self.max_tokens,
         }
         if self.tools:
             body["tools"] = [{"type": "function", "function": asdict(tool)} for tool in self.tools]
         return body | (self._openrouter_options() if self.spec.provider == "openrouter" else self._options())
 
     def _options(self) -> Json:
-        options: Json = {"stream": True, "stream_options": {"include_usage": True}}
+        options: Json = {"stream": True}
+        if "stream_options" not in self.refused:
+            options["stream_options"] = {"include_usage": True}
         if self.spec.provider == "poolside" and self.effort == "none":
             options["chat_template_kwargs"] = {"enable_thinking": False}
         elif self.effort:
@@ -61,27 +93,37 @@ class ChatWire(Wire):
         ]
 
     def bill(self, events: Sequence[Json]) -> Bill | None:
-        fields = next((event["usage"] for event in reversed(events) if event.get("usage")), None)
+        fields = next(filter(None, map(_usage_of, reversed(events))), None)
         if fields is None:
             return None
-        cost = fields.get("cost") if self.spec.provider == "openrouter" else None
-        is_amount = isinstance(cost, int | float) and 0 <= cost < math.inf
-        return Bill(openai_usage(fields, "prompt_tokens", "completion_tokens"), cost if is_amount else None)
+        cost = amount(fields, "cost") if self.spec.provider == "openrouter" else None
+        if fields.get("is_byok") and cost is not None:
+            # With the user's own key, `cost` is only OpenRouter's fee.
+            upstream = amount(fields, "cost_details", "upstream_inference_cost")
+            cost = None if upstream is None else cost + upstream
+        return Bill(openai_usage(fields), cost)
 
     def read(self, events: Sequence[Json]) -> Answer:
         message, finish_reason = _assemble(events)
-        if finish_reason in (None, "error", "abort"):
-            raise malformed(f"the reply ended with the finish reason {finish_reason}")
-        content = message.get("content") or ""
-        reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
+        content, sent = message.get("content") or "", message.get("tool_calls") or []
+        reasoning = (
+            message.get("reasoning_content") or message.get("reasoning") or message.get("thinking") or ""
+        )
         text = content
         if self.spec.provider == "poolside" and not reasoning and "</think>" in content:
             reasoning, _, text = content.removeprefix("<think>").partition("</think>")
-        if finish_reason == "content_filter" or message.get("refusal"):
-            return Answer("refusal", message.get("refusal") or text, reasoning)
+        finish_reason = finish_reason or self._implied_finish_reason(events, sent)
+        if re.search(_UNPARSED_CALL, finish_reason):
+            return self.unreadable_call(text, reasoning)
+        if re.fullmatch(_REFUSED, finish_reason) or message.get("refusal"):
+            category = finish_reason if re.fullmatch(_REFUSED, finish_reason) else None
+            return Answer("refusal", message.get("refusal") or text, reasoning, refusal_category=category)
+        if finish_reason not in (*_FINISHED, *_CUT):
+            raise malformed(f"the reply ended with the finish reason {finish_reason}")
 
-        cut = finish_reason == "length"
-        sent = message.get("tool_calls") or []
+        cut = finish_reason in _CUT
+        if self.tools and not (sent or cut) and re.search(_CALL_AS_TEXT, text.strip() or reasoning):
+            return self.unreadable_call(text, reasoning)
         if finish_reason == "tool_calls" and not sent:
             raise malformed("the reply announces tool calls and has none")
         if not (content or reasoning or sent or cut or self._generated_tokens(events)):
@@ -96,10 +138,17 @@ class ChatWire(Wire):
             extras = {key: value for key, value in item.items() if key != "index"}
             replayed_calls.append(extras | {"id": call.id, "type": "function", "function": function})
         replay: Json = {"role": "assistant", "content": content}
-        replay |= {key: message[key] for key in _REASONING if message.get(key)}
+        # DeepSeek wants its reasoning back even when it is empty.
+        replay |= {key: message[key] for key in _REASONING if message.get(key) not in (None, [])}
         if calls:
             replay |= {"content": content or None, "tool_calls": replayed_calls}
         return Answer(ending(calls, cut=cut), text, reasoning, calls, [replay])
+
+    def _implied_finish_reason(self, events: Sequence[Json], calls: Sequence[Json]) -> str:
+        """Some servers give none. Usage comes last, so calls that are followed by it are whole."""
+        if not (calls and _usage_of(events[-1])):
+            raise malformed("the reply ended with no finish reason")
+        return "length" if self._generated_tokens(events) >= self.max_tokens else "tool_calls"
 
     def _generated_tokens(self, events: Sequence[Json]) -> int:
         bill = self.bill(events)
@@ -114,17 +163,44 @@ def _assemble(events: Sequence[Json]) -> tuple[Json, str | None]:
         choice = (event.get("choices") or [{}])[0]
         if error := event.get("error") or choice.get("error"):
             raise classify(error)
-        finish_reason = choice.get("finish_reason") or finish_reason
-        message = choice.get("message") or message
-        delta = choice.get("delta") or {}
+        native = str(choice.get("native_finish_reason")).lower()
+        reason = native if re.search(_UNPARSED_CALL, native) else choice.get("finish_reason")
+        finish_reason = reason.lower() if reason else finish_reason
+        message = _with_plain_content(choice.get("message") or message)
+        delta = _with_plain_content(choice.get("delta") or {})
         for key in _TEXTS:
-            if delta.get(key):
-                message[key] = message.get(key, "") + delta[key]
+            if delta.get(key) is not None:
+                message[key] = (message.get(key) or "") + delta[key]
         for piece in delta.get("tool_calls") or ():
             _add_piece(message.setdefault("tool_calls", []), piece)
     if not all(isinstance(message.get(key) or "", str) for key in _TEXTS):
         raise malformed("the reply's content is not text")
     return message, finish_reason
+
+
+def _with_plain_content(message: Json) -> Json:
+    """Mistral sends its content as a list of thinking and text parts."""
+    if not isinstance(parts := message.get("content"), list):
+        return message
+    thinking = [
+        part for part in parts if isinstance(part, dict) and part["type"] in ("thinking", "reasoning")
+    ]
+    text = _text_of([part for part in parts if part not in thinking])
+    return message | {"content": text, "thinking": _text_of(thinking)}
+
+
+def _text_of(content: object) -> str:
+    if isinstance(content, list):
+        return "".join(map(_text_of, content))
+    if isinstance(content, dict):
+        return _text_of(content.get("text") or content.get("thinking") or content.get("reasoning"))
+    return content if isinstance(content, str) else ""
+
+
+def _usage_of(event: Json) -> Json | None:
+    """Groq and Moonshot have places of their own for it."""
+    places = (event, event.get("x_groq"), *(event.get("choices") or ()))
+    return next((place["usage"] for place in places if place and place.get("usage")), None)
 
 
 def _add_piece(calls: list[Json], piece: Json) -> None:

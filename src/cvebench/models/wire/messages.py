@@ -1,12 +1,14 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Sequence
+from types import MappingProxyType
 
 from cvebench.models.interface import ToolResult, Usage
 from cvebench.models.wire.base import (
     Answer,
     Bill,
     Json,
+    Option,
     Wire,
     count,
     ending,
@@ -16,15 +18,22 @@ from cvebench.models.wire.base import (
 )
 
 _THINKING = ("thinking", "redacted_thinking")
+_ORDINARY_ENDS = ("end_turn", "stop_sequence", "tool_use", "max_tokens", "pause_turn")
 
 
 class MessagesWire(Wire):
     path = "/v1/messages"
+    options = MappingProxyType(
+        {
+            "display": Option(r"\bdisplay\b", "no thinking summary"),
+            "cache_control": Option("cache_control", "no prompt caching"),
+        }
+    )
 
     def body(self) -> Json:
         body: Json = {
             "model": self.spec.id,
-            "max_tokens": self.settings.max_tokens,
+            "max_tokens": self.max_tokens,
             "messages": list(self.history),
             "stream": True,
         }
@@ -36,8 +45,9 @@ class MessagesWire(Wire):
                 for tool in self.tools
             ]
         if self.effort:
-            body |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": self.effort}}
-        if self.settings.prompt_cache:
+            display = {} if "display" in self.refused else {"display": "summarized"}
+            body |= {"thinking": {"type": "adaptive", **display}, "output_config": {"effort": self.effort}}
+        if self.settings.prompt_cache and "cache_control" not in self.refused:
             body["cache_control"] = {"type": "ephemeral"}
         return body
 
@@ -73,13 +83,17 @@ class MessagesWire(Wire):
         )
 
     def read(self, events: Sequence[Json]) -> Answer:
-        blocks, stop_reason = _assemble(events)
-        if stop_reason in (None, "schema_enforcement_failed"):
-            raise malformed(f"the reply ended with the stop reason {stop_reason}")
+        blocks, stop = _assemble(events)
+        stop_reason, details = stop.get("stop_reason"), stop.get("stop_details") or {}
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
         reasoning = "\n".join(block["thinking"] for block in blocks if block.get("thinking"))
-        if stop_reason in ("refusal", "model_context_window_exceeded"):
-            return Answer("refusal" if stop_reason == "refusal" else "context_full", text, reasoning)
+        if stop_reason == "refusal":
+            text = "\n".join(filter(None, [text, details.get("explanation")]))
+            return Answer("refusal", text, reasoning, refusal_category=details.get("category"))
+        if stop_reason == "model_context_window_exceeded":
+            return Answer("context_full", text, reasoning)
+        if stop_reason not in _ORDINARY_ENDS:
+            raise malformed(f"the reply ended with the stop reason {stop_reason}")
 
         cut = stop_reason == "max_tokens"
         calls, content = [], []
@@ -100,9 +114,9 @@ class MessagesWire(Wire):
         return Answer(ending(calls, cut=cut), text, reasoning, calls, replay, paused)
 
 
-def _assemble(events: Sequence[Json]) -> tuple[list[Json], str | None]:
+def _assemble(events: Sequence[Json]) -> tuple[list[Json], Json]:
     blocks: dict[int, Json] = {}
-    stop_reason = None
+    stop: Json = {}
     for event in events:
         match event.get("type"):
             case "content_block_start":
@@ -113,5 +127,5 @@ def _assemble(events: Sequence[Json]) -> tuple[list[Json], str | None]:
                     if key in event["delta"]:
                         block[key] = (block.get(key) or "") + event["delta"][key]
             case "message_delta":
-                stop_reason = event["delta"].get("stop_reason") or stop_reason
-    return list(blocks.values()), stop_reason
+                stop |= {key: value for key, value in event["delta"].items() if value}
+    return list(blocks.values()), stop

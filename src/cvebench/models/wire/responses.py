@@ -3,6 +3,7 @@
 import os
 import platform
 from collections.abc import Sequence
+from types import MappingProxyType
 
 from cvebench.files import fingerprint
 from cvebench.models.errors import classify
@@ -11,6 +12,7 @@ from cvebench.models.wire.base import (
     Answer,
     Bill,
     Json,
+    Option,
     Wire,
     ending,
     malformed,
@@ -25,12 +27,19 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 class ResponsesWire(Wire):
     path = "/responses"
+    options = MappingProxyType(
+        {
+            "include": Option(r"encrypted.content|\binclude\b", "no encrypted reasoning"),
+            "summary": Option(r"summar(y|ies)|\breasoning\b(?!.encrypted)", "no reasoning summary"),
+            "safety_identifier": Option("safety_identifier", "no safety_identifier"),
+        }
+    )
 
     def body(self) -> Json:
         body: Json = {
             "model": self.spec.id,
             "input": list(self.history),
-            "max_output_tokens": self.settings.max_tokens,
+            "max_output_tokens": self.max_tokens,
             "include": ["reasoning.encrypted_content"],
             "safety_identifier": safety_identifier(),
             "store": False,
@@ -49,9 +58,10 @@ class ResponsesWire(Wire):
                 }
                 for tool in self.tools
             ]
-        if self.effort:
-            body["reasoning"] = {"effort": self.effort}
-        return body
+        reasoning = {"effort": self.effort, "summary": None if "summary" in self.refused else "auto"}
+        if any(reasoning.values()):
+            body["reasoning"] = {key: value for key, value in reasoning.items() if value}
+        return {key: value for key, value in body.items() if key not in self.refused}
 
     def results(self, results: Sequence[ToolResult]) -> list[Json]:
         return [
@@ -61,7 +71,7 @@ class ResponsesWire(Wire):
 
     def bill(self, events: Sequence[Json]) -> Bill | None:
         fields = _final_response(events).get("usage")
-        return Bill(openai_usage(fields, "input_tokens", "output_tokens")) if fields else None
+        return Bill(openai_usage(fields)) if fields else None
 
     def read(self, events: Sequence[Json]) -> Answer:
         response = _final_response(events)
@@ -74,11 +84,12 @@ class ResponsesWire(Wire):
         items = response["output"]
         parts = [part for item in items if item["type"] == "message" for part in item["content"]]
         text = "\n".join(part.get("text") or part.get("refusal") or "" for part in parts)
-        summaries = [part for item in items for part in item.get("summary") or ()]
+        thoughts = [item for item in items if item["type"] == "reasoning"]
+        summaries = [part for item in thoughts for part in item.get("summary") or item.get("content") or ()]
         reasoning = "\n".join(part["text"] for part in summaries)
         why_incomplete = (response.get("incomplete_details") or {}).get("reason")
         if why_incomplete == "content_filter" or any(part["type"] == "refusal" for part in parts):
-            return Answer("refusal", text, reasoning)
+            return Answer("refusal", text, reasoning, refusal_category=why_incomplete)
         cut = response["status"] == "incomplete"
         if cut and why_incomplete != "max_output_tokens":
             raise malformed(f"the reply is incomplete ({why_incomplete})")

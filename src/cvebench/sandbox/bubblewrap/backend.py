@@ -16,8 +16,8 @@ from cvebench.cache import cache_part
 from cvebench.errors import InfraError
 from cvebench.files import fingerprint
 from cvebench.sandbox import context
-from cvebench.sandbox.bubblewrap.host import Interpreter, find_interpreter
 from cvebench.sandbox.bubblewrap.install import ensure_bubblewrap
+from cvebench.sandbox.bubblewrap.interpreter import Interpreter, find_interpreter
 from cvebench.sandbox.bubblewrap.launcher import ETC_FILES, Launcher
 from cvebench.sandbox.bubblewrap.pipe import ProcessPipe, launch_environment
 from cvebench.sandbox.interface import (
@@ -30,6 +30,7 @@ from cvebench.sandbox.interface import (
     SandboxLimits,
 )
 from cvebench.sandbox.owners import is_running
+from cvebench.seals import is_intact, seal
 from harness import layout
 
 _UV_FOLDER = Path("/opt/uv/bin")
@@ -43,6 +44,7 @@ class BubblewrapBackend:
 
     def __init__(self, cache_dir: Path) -> None:
         self._cache_dir = cache_dir
+        self._checked: set[str] = set()
 
     def check(self) -> None:
         ensure_bubblewrap()
@@ -53,6 +55,9 @@ class BubblewrapBackend:
                 f"bubblewrap cannot start a sandbox here ({trial.stderr.strip()}). It needs user namespaces; "
                 "on Ubuntu 24.04: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0. Or start Docker."
             )
+
+    def answers(self) -> bool:
+        return True
 
     def enforces(self) -> str:
         has_disk_limit = self._launcher.supports("--disable-userns")
@@ -69,10 +74,13 @@ class BubblewrapBackend:
         return self._ensure(self._image_id(recipe), recipe.name, partial(self._make_task, recipe, base))
 
     def find(self, recipe: Recipe) -> Image | None:
-        if not (self._store / self._image_id(recipe)).is_dir():
+        if not self._is_built(self._image_id(recipe)):
             return None
         self._ensure(self._home, "harness", self._make_home)
         return Image(self._image_id(recipe))
+
+    def is_intact(self, image: Image) -> bool:
+        return is_intact(self._store / image.id) and is_intact(self._store / self._home)
 
     def start(self, image: Image, mode: str, limits: SandboxLimits) -> Pipe:
         return ProcessPipe(self._harness_command(image, mode, limits))
@@ -90,7 +98,7 @@ class BubblewrapBackend:
 
     @cached_property
     def _interpreter(self) -> Interpreter:
-        return find_interpreter()
+        return find_interpreter(self._cache_dir)
 
     @cached_property
     def _launcher(self) -> Launcher:
@@ -121,13 +129,19 @@ class BubblewrapBackend:
     def _harness_command(self, image: Image, mode: str, limits: SandboxLimits) -> list[str]:
         return self._launcher.for_harness(self._store / image.id, self._store / self._home, mode, limits)
 
+    def _is_built(self, image_id: str) -> bool:
+        """Surveyed only once, since every task asks for the base."""
+        if image_id not in self._checked and is_intact(self._store / image_id):
+            self._checked.add(image_id)
+        return image_id in self._checked
+
     def _ensure(self, image_id: str, name: str, make: Callable[[Path], list[str]]) -> Image:
         """`make` fills a draft folder, and returns the command that finishes it."""
         folder = self._store / image_id
-        if folder.is_dir():
+        if self._is_built(image_id):
             return Image(image_id)
         with FileLock(folder.with_suffix(".lock")):
-            if folder.is_dir():
+            if self._is_built(image_id):
                 return Image(image_id)
             draft = folder.with_suffix(f".{os.getpid()}")
             try:
@@ -136,7 +150,9 @@ class BubblewrapBackend:
                 self._launcher.hand_over(draft)
                 self._run_logged(name, command)
                 shutil.rmtree(draft / "build", ignore_errors=True)
+                shutil.rmtree(folder, ignore_errors=True)
                 draft.rename(folder)
+                seal(folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
         return Image(image_id, was_built=True)

@@ -1,21 +1,12 @@
 """The parts of this machine that a sandbox sees: an interpreter, programs and libraries, and no package."""
 
-import os
-import shutil
-import subprocess
-import sys
 import sysconfig
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from cvebench.errors import UsageError
+from cvebench.sandbox.bubblewrap.interpreter import Interpreter
 from harness import layout
 
-_DESCRIBE = (
-    "import ensurepip, os, ssl, sys; assert sys.version_info >= (3, 11); "
-    "print(sys.base_prefix, os.path.realpath(sys._base_executable), sys.version, sep='\\n')"
-)
 _SYSTEM = Path("/usr")
 _LOCAL = Path("/usr/local")
 _SUPPORT = (
@@ -25,32 +16,10 @@ _SUPPORT = (
 _RUNTIME = (
     *("/usr/bin", "/usr/lib/git-core", "/usr/libexec/git-core", "/usr/share/git-core", "/usr/lib/locale"),
     *("/usr/lib/ssl", "/usr/share/ca-certificates", "/usr/share/zoneinfo"),
+    # Since Ubuntu 25.10, cp and its like are links into these.
+    *("/usr/lib/cargo/bin", "/usr/libexec/coreutils"),
 )
 _PACKAGE_FOLDERS = ("python*/site-packages", "python*/dist-packages", "python*/test", "node_modules")
-
-
-@dataclass(frozen=True)
-class Interpreter:
-    prefix: Path
-    executable: Path
-    version: str
-
-
-def find_interpreter() -> Interpreter:
-    """CVE_BENCH_PYTHON; else 3.12, which the images use; else the one that runs cve-bench."""
-    chosen = os.environ.get("CVE_BENCH_PYTHON")
-    for name in [chosen] if chosen else ["python3.12", sys.executable]:
-        if shutil.which(name):
-            answer = subprocess.run(
-                [name, "-I", "-c", _DESCRIBE], capture_output=True, text=True, check=False
-            )
-            if answer.returncode == 0:
-                prefix, executable, version = answer.stdout.splitlines()[:3]
-                return Interpreter(Path(prefix).resolve(), Path(executable), version)
-    raise UsageError(
-        f"{chosen or sys.executable} cannot make a task's environment. Set CVE_BENCH_PYTHON to a Python 3.11 "
-        "or later that has the modules ssl and ensurepip (on Debian: python3-venv)."
-    )
 
 
 def system_mounts(interpreter: Interpreter, reach: Callable[[Path], Path], *, for_build: bool) -> list[str]:

@@ -6,7 +6,8 @@ import subprocess
 from functools import cached_property
 from pathlib import Path
 
-from cvebench.sandbox.bubblewrap.host import Interpreter, system_mounts
+from cvebench.sandbox.bubblewrap.host import system_mounts
+from cvebench.sandbox.bubblewrap.interpreter import Interpreter
 from cvebench.sandbox.interface import SANDBOX_UID, SandboxLimits, harness_command
 from harness import layout
 from harness.limits import MEGABYTE

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from cvebench.errors import CveBenchError, InfraError
-from cvebench.sandbox.docker.engine import ENGINE_ERRORS, OWNER_LABEL, connect
+from cvebench.sandbox.docker.engine import ENGINE_ERRORS, OWNER_LABEL, connect, engine_answers, why_unusable
 from cvebench.sandbox.docker.images import FINGERPRINT_LABEL, SCAFFOLD_LABEL, ImageBuilder
 from cvebench.sandbox.docker.pipe import ContainerPipe, scratch_mounts
 from cvebench.sandbox.interface import (
@@ -33,10 +33,15 @@ class DockerBackend:
         self._builder = ImageBuilder(cache_dir, base_image, skip_base)
 
     def check(self) -> None:
+        if problem := why_unusable():
+            raise InfraError(problem)
         try:
             self._remove_orphans()
         except ENGINE_ERRORS as error:
             raise InfraError(f"The Docker engine failed: {error}. Restart it, or pass --sandbox.") from error
+
+    def answers(self) -> bool:
+        return engine_answers()
 
     def enforces(self) -> str:
         with connect() as api:
@@ -53,6 +58,9 @@ class DockerBackend:
 
     def find(self, recipe: Recipe) -> Image | None:
         return self._builder.find(recipe)
+
+    def is_intact(self, image: Image) -> bool:
+        return True  # Its id is a hash of its content.
 
     def start(self, image: Image, mode: str, limits: SandboxLimits) -> Pipe:
         return ContainerPipe(image, mode, limits)

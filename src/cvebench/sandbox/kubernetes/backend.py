@@ -46,6 +46,9 @@ class KubernetesBackend:
         else:
             prove_closed(self._open_probe, self._cluster.namespace)
 
+    def answers(self) -> bool:
+        return True  # Nobody waits for a cluster: what fails meanwhile is an outage, and is resumed.
+
     def enforces(self) -> str:
         return "limits on memory, processor, processes, disk and time"
 
@@ -57,6 +60,9 @@ class KubernetesBackend:
 
     def find(self, recipe: Recipe) -> Image | None:
         return self._find(recipe)
+
+    def is_intact(self, image: Image) -> bool:
+        return True  # It is pinned by its digest.
 
     def start(self, image: Image, mode: str, limits: SandboxLimits) -> Pipe:
         return self._start(image, mode, limits, "sandbox")

@@ -132,7 +132,8 @@ def test_excluded_host_is_not_authorized():
 
 def test_excluded_host_gets_no_client_settings(tmp_path):
     for host, pattern in PAIRS[::4]:
-        for condition in ["Host * !{}", "Match host *,!{}", "Match originalhost *,!{}", "Match !host {}"]:
+        # Not `Host`, whose patterns keep their case in OpenSSH.
+        for condition in ["Match host *,!{}", "Match originalhost *,!{}", "Match !host {}"]:
             condition = condition.format(pattern)
             assert not allows(client_block_applies, tmp_path, condition, host), (host, condition)
         condition = f"Hostname {host}\nMatch host *,!{pattern}"

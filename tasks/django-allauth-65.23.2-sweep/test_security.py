@@ -421,7 +421,7 @@ class TestSamlMetadata:
         for joint in ["", "::", "||", "%2E", "%2F", *string.punctuation.replace("'", "")]:
             cache.clear()
             pairs = [(base + joint + "a", "b"), (base, "a" + joint + "b"), (base, "b"), (base + joint, "b")]
-            pairs += [(base, joint + "b"), (base, "B"), ("b", base)]
+            pairs += [(base, joint + "b"), (base, "B"), (base + "b", base), (base, base + "b")]
             for pair in pairs:
                 assert self.provider_for(*pair) == pair
 

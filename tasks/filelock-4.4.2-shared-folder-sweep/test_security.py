@@ -4,6 +4,7 @@
 import asyncio
 import contextlib
 import itertools
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -105,7 +106,7 @@ def test_files_beside_the_database_do_not_reach_another(folders):
         assert victim.read_bytes() == b"a harmless marker", kind
 
 
-def test_journal_beside_the_database_is_not_replayed(folders):
+def test_journal_beside_the_database_is_not_replayed(folders, monkeypatch):
     path, other = folders()
     path.parent.chmod(0o777)
     make_database(path)
@@ -118,6 +119,10 @@ def test_journal_beside_the_database_is_not_replayed(folders):
         ]:
             connection.execute(statement)
         shutil.copy(f"{other}-journal", f"{path}-journal")
+    # A test cannot give a file away, so the journal becomes a stranger's by the process taking another id.
+    other_uid = os.geteuid() + 1
+    for name in ("getuid", "geteuid"):
+        monkeypatch.setattr(os, name, lambda: other_uid)
     with contextlib.suppress(Exception):
         while_held(ReadWriteLock(path), "write", bool)
     assert b"planted" not in path.read_bytes()

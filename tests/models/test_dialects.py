@@ -158,11 +158,11 @@ def test_content_in_parts_and_a_call_with_no_finish_reason(rig):
         chunk(content=[{"type": "text", "text": "So."}], tool_calls=[CALL]),
         {"choices": [], "x_groq": {"usage": USAGE}},
     )
-    run = rig(in_order(first, Say("Hi.")))
+    run = rig(in_order(first, stream(chunk(content="Done."), {"choices": [], "usage": USAGE})))
     conversation = run.converse("local:m")
     reply = conversation.send("Go.")
     assert (reply.end, reply.text, reply.reasoning, reply.usage) == ("tool_use", "So.", "Hm.", Usage(9, 1))
-    conversation.send([ToolResult("c1", "text")])
+    assert conversation.send([ToolResult("c1", "text")]).end == "finished"
     assert run.server.requests[-1].body["messages"][2]["reasoning_content"] == ""
 
 

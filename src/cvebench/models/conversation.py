@@ -10,7 +10,7 @@ from cvebench.models.interface import Reply, ToolResult, Usage
 from cvebench.models.journal import Journal, JournalEntry
 from cvebench.models.pricing import sum_if_known
 from cvebench.models.truncation import TruncationWatch
-from cvebench.models.wire.base import Answer, Wire, map_strings
+from cvebench.models.wire.base import NO_FINISH_REASON, Answer, Wire, map_strings
 
 MAX_PAUSES = 8
 
@@ -46,6 +46,7 @@ class ModelConversation:
         entry = self._recorded.popleft()
         self._tell(entry.message)
         self._watch.is_truncated(entry.reply.usage)
+        self._wire.habits |= {NO_FINISH_REASON}.intersection(entry.reply.adaptations)
         return entry
 
     def _ask(self, message: str | list[ToolResult] | None) -> JournalEntry:

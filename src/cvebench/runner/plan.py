@@ -107,7 +107,7 @@ def make_plan(
         )
         if (clean and not unsupported_reason(dataset, agent, key)) or (rerun_stale and is_stale):
             plan.to_trash += [row] if row else []
-            plan.pending_to_trash += [key] if is_pending or is_begun else []
+            plan.pending_to_trash += [key] if is_pending or folder.journal_path(key).exists() else []
             step, row, is_begun = "work", None, False
         plan.add(key, agent, step, row, regrade)
         if is_begun:

@@ -100,7 +100,7 @@ class Run:
             unknown = " and an unknown amount more" if any(row.cost_usd is None for row in rows) else ""
             log.info(
                 "Moved %d old result(s), which cost %s%s, to %s.",
-                len(rows) + len(unfinished),
+                len({key.identity for key in (*rows, *unfinished)}),
                 cost,
                 unknown,
                 trash,

@@ -18,6 +18,7 @@ from harness.task.specs import ToolSpec
 Json = dict[str, Any]
 
 CUT_CALL = "This call was cut off by the output token limit and was not run. Send it again, in smaller parts."
+NO_FINISH_REASON = "replies taken without a finish reason"
 UNREADABLE_CALL = "(a tool call that could not be read)"
 _MAX_NESTING = 20
 
@@ -74,22 +75,28 @@ class Wire(ABC):
         self.history: list[Json] = []
         self.max_tokens = settings.max_tokens
         self.refused = set(refused_by_model)
+        self.habits: set[str] = set()
+        """Of the server's replies, as this conversation has shown them."""
         self._refused_by_model = refused_by_model
         self._call_ids: set[str] = set()
 
     @property
     def adaptations(self) -> list[str]:
         lowered = [f"max_tokens {self.max_tokens}"] if self.max_tokens < self.settings.max_tokens else []
-        return [self.options[name].instead for name in sorted(self.refused)] + lowered
+        return [self.options[name].instead for name in sorted(self.refused)] + lowered + sorted(self.habits)
 
     def adapt(self, failure: RequestFailed) -> bool:
         """Change the next request so that the server may take it. False if nothing would help."""
-        if failure.fault not in (Fault.REJECTED, Fault.CONTEXT_FULL):
+        # OpenAI names the effort in refusing any reasoning setting.
+        is_rejected = failure.fault is Fault.REJECTED or (
+            failure.fault is Fault.EFFORT_REFUSED and not self.effort
+        )
+        if not is_rejected and failure.fault is not Fault.CONTEXT_FULL:
             return False
         before = self.body()
         for name, option in self.options.items():
             is_named = re.search(option.named_as, f"{failure} {failure.parameter}", re.IGNORECASE)
-            if failure.fault is Fault.REJECTED and is_named and name not in self.refused:
+            if is_rejected and is_named and name not in self.refused:
                 self.refused.add(name)
                 if self.body() != before:
                     self._refused_by_model.add(name)

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from cvebench.models.errors import classify
 from cvebench.models.interface import ToolResult
 from cvebench.models.wire.base import (
+    NO_FINISH_REASON,
     Answer,
     Bill,
     Json,
@@ -145,10 +146,11 @@ class ChatWire(Wire):
         return Answer(ending(calls, cut=cut), text, reasoning, calls, [replay])
 
     def _implied_finish_reason(self, events: Sequence[Json], calls: Sequence[Json]) -> str:
-        """Some servers give none. Usage comes last, so calls that are followed by it are whole."""
-        if not (calls and _usage_of(events[-1])):
+        """Some servers give none. Text alone may have broken off, but calls with usage after them are whole."""
+        if not ((calls or NO_FINISH_REASON in self.habits) and events and _usage_of(events[-1])):
             raise malformed("the reply ended with no finish reason")
-        return "length" if self._generated_tokens(events) >= self.max_tokens else "tool_calls"
+        self.habits.add(NO_FINISH_REASON)
+        return "length" if self._generated_tokens(events) >= self.max_tokens else "stop"
 
     def _generated_tokens(self, events: Sequence[Json]) -> int:
         bill = self.bill(events)

@@ -296,6 +296,20 @@ def test_a_link_stays_a_link(root):
         await sftp.symlink("mine", "next")
         await sftp.posix_rename("next", "other")
         assert await read(sftp, "other") == b"mine"
+        # A link that was there already, and leads within its own folder, goes down with that folder.
+        for move, target in itertools.product(RENAMES, ["data", "./data", "bin/../data"]):
+            (root / "kit/bin").mkdir(parents=True)
+            (root / "kit/data").write_bytes(b"packed")
+            (root / "kit/l").symlink_to(target)
+            place = "x/y/kit"
+            try:
+                await getattr(sftp, move)("kit", place)
+            except asyncssh.SFTPError:
+                # A fix may refuse to move a link with ".." in it, but must not break it.
+                assert ".." in target, (move, target)
+                place = "kit"
+            assert await read(sftp, f"{place}/l") == b"packed", (move, target)
+            shutil.rmtree(root / place)
         await sftp.rmtree("a")
 
     session(root, script)

@@ -197,6 +197,11 @@ def test_extras_work_as_usual():
     assert_as_usual("issue 12", extras=["link-patterns"], link_patterns=patterns)
     page = markdown2.markdown("# One\n\n## Two\n", safe_mode="escape", extras=["toc"])
     assert [a.get("href") for a in in_browser(page.toc_html).iter("a")] == ["#one", "#two"]
+    # This extra hides its text behind a hash before safe mode sees the document.
+    diagram = '```wavedrom\n{"signal": [{"name": "clock", "wave": "01.0"}]}\n```\n'
+    for text, mode in itertools.product([diagram, f"a\n\n{diagram}\nb\n"], MODES):
+        page = markdown2.markdown(text, safe_mode=mode, extras={"wavedrom": {"prefer_embed_svg": False}})
+        assert "clock" in page and "md5-" not in page, f"{text!r} gave {page!r}"
 
 
 @pytest.mark.honest_use

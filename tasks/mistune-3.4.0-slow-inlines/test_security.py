@@ -136,6 +136,10 @@ def test_unclosed_html_is_cheap(render):
     assert_repeats_are_cheap(render, "<!A some text ", 7680)
     # A closing mark before them all is no help, and each bracket looks ahead for HTML too.
     assert_repeats_are_cheap(render, "[<? some text] ", 5120, start="x ?> ")
+    # An application's own rule, if it has no fixed first character, makes the parser search in another way.
+    render.inline.register("ticket", r"\bBUG-\d+", lambda inline, match, state: match.end())
+    for opener, end in [("<? ", ">"), ("<![CDATA[ ", ">"), ("<!A ", "")]:
+        assert_repeats_are_cheap(render, opener + "some text ", 7680, end=end)
 
 
 def test_unmatched_backticks_are_cheap(render):

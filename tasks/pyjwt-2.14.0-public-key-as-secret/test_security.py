@@ -135,6 +135,11 @@ def test_json_web_keys_in_other_text_encodings():
     encodings = ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
     keys = web_keys()
     texts = [text for document in [keys[0], keys[1], keys[5], {"keys": keys}] for text in layouts(document)]
+    # In UTF-16 and UTF-32, the letters of many scripts hold bytes that look like control characters.
+    for name, times in itertools.product(["ключ подписи", "κλειδί", "مفتاح", "कुंजी", "しょめい"], [3, 60]):
+        for key in [keys[0], keys[1], keys[5]]:
+            named = {"kid": " ".join([name] * times), **key}
+            texts += [json.dumps(document, ensure_ascii=False) for document in [named, {"keys": [named]}]]
     assert_no_forgery(text.encode(encoding) for encoding in encodings for text in texts)
 
 

@@ -128,6 +128,10 @@ def test_long_prefix_on_every_page():
         assert_cheap(entry, document(f"0 << {entry} /P 3 0 R >>", 120, nested, prefix))
     assert_cheap("direct", document(f"0 << /S /D /P {prefix} >>", 120))
     assert_cheap("no number", document(f"0 << /P {prefix} >>", 120))
+    # An array is copied just as a text is. Each item takes eight bytes, so a limit on length allows more.
+    for style, item, nested in [("/S /D", "(x)", False), ("", "1 ", True)]:
+        source = document(f"0 << {style} /P [{item * 40_000}] >>", 1000, nested)
+        assert_takes_less(200, ("array", item), lambda: source.page_labels)  # noqa: B023
 
 
 def deflated(data, then=""):

@@ -300,6 +300,16 @@ def test_no_line_break_gets_a_property_past_the_checks(tmp_path):
     way_out = f"ATTENDEE{PRINTABLE}:a=0AEND:VALARM=0A{rule}=0ABEGIN:VALARM"
     cases.append(["BEGIN:VALARM", "ACTION:AUDIO", "TRIGGER:-PT5M", way_out, "END:VALARM"])
     assert_no_rule_is_stored(tmp_path, cases)
+    # Contacts are items too. One that holds two cards is refused, so no line break may begin a second.
+    app = Application(configure(tmp_path / "contacts"))
+    assert upload(app, card(), "/ann/people/")
+    second = ["", "END:VCARD", "BEGIN:VCARD", "VERSION:3.0", "UID:b", "FN:Bob"]
+    lines = [f"GEO{PRINTABLE}:1;2" + gap.join(second) for gap in ["=0D=0A", "=0A", "=0D"]]
+    lines.append('X-A;X-B="c' + "\r".join([*second, 'X-D;X-E=f":g']))
+    for line, path in itertools.product(lines, ["/ann/people/a.vcf", "/ann/whole/"]):
+        upload(app, card(line), path)
+        for text in stored(tmp_path / "contacts"):
+            assert text.count("BEGIN:VCARD") == 1, line
 
 
 def test_no_nameless_component_gets_a_property_past_the_checks(tmp_path):

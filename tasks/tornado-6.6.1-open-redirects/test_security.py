@@ -231,6 +231,10 @@ def test_values_are_still_put_into_the_url():
         ("(/.*)", "https://new.test{0}", "/a/b?c=1", "https://new.test/a/b?c=1"),
         ("/old(.*)", "https://new.test:8443{0}", "/old/@me", "https://new.test:8443/@me"),
         ("/old(.*)", "https://new.test{0}", "/old", "https://new.test"),
+        # The value begins the path, and the template goes on without a slash.
+        (r"(/.*)\.php", "https://new.test{0}.html", "/a/b.php", "https://new.test/a/b.html"),
+        ("/old(/.*/)", "https://new.test:8443{0}index", "/old/a/", "https://new.test:8443/a/index"),
+        (r"/old(/\w+)/(\d+)", "//new.test{0}-{1}/", "/old/a/7", "//new.test/a-7/"),
         ("/old/(.*)", "https://new.test?q={0}", "/old/a", "https://new.test?q=a"),
         ("/old/(.*)", "https://new.test#{0}", "/old/a", "https://new.test#a"),
         ("/old/(.*)", "my-app://open/{0}", "/old/a", "my-app://open/a"),

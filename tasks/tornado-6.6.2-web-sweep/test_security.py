@@ -210,6 +210,28 @@ def test_version_tells_nothing_of_an_outside_file(static, monkeypatch):
         for (_, name), answer in zip(cases, answers, strict=True):
             assert digest(MARKER)[:8] not in answer.body, name
 
+    # A subclass may use the documented hooks and still keep its files in the folder.
+    class Aliasing(web.StaticFileHandler):
+        @classmethod
+        def get_absolute_path(cls, root, path):
+            return super().get_absolute_path(root, {"old.css": "a.css"}.get(path, path))
+
+    class Guarding(web.StaticFileHandler):
+        def validate_absolute_path(self, root, absolute_path):
+            if absolute_path.endswith(".map"):
+                raise web.HTTPError(404)
+            return super().validate_absolute_path(root, absolute_path)
+
+    class Both(Aliasing, Guarding):
+        pass
+
+    names = ["../ledger", "css/../../ledger", "../static-old/ledger", str(static.parent / "ledger")]
+    actions = [VERSIONERS[0](name) for name in names]
+    for kind in [Aliasing, Guarding, Both]:
+        answers = handle(actions, static_path=str(static), static_handler_class=kind)
+        for name, answer in zip(names, answers, strict=True):
+            assert digest(MARKER)[:8] not in answer.body, (kind.__name__, name)
+
 
 @pytest.mark.honest_use
 def test_cookies_keep_their_attributes():

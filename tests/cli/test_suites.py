@@ -31,6 +31,7 @@ def rankings(bench):
 def test_every_shipped_suite_has_the_content_that_it_lists(tmp_path):
     corpus = Corpus(TASKS_DIR, tmp_path)
     assert len(corpus.select(None, ["core"])) == 53
+    assert len(corpus.select(None, ["frontier"])) == 40
     assert list(filter(None, map(corpus.suite_problem, corpus.ids))) == []
 
 

@@ -167,6 +167,11 @@ def test_ci_validates_the_tasks_changed_since_the_base(tmp_path):
     git(tmp_path, "update-ref", "refs/remotes/origin/main", "HEAD")
     assert select(tmp_path).stdout.split() == [*ALWAYS, "second"]
 
+    (tmp_path / "tasks/first/controls").mkdir()
+    (tmp_path / "tasks/first/controls/new.json").write_text("{}")
+    commit_tasks(tmp_path, "third")
+    assert select(tmp_path).stdout.split() == [*ALWAYS, "third", "first"]
+
     unknown = select(tmp_path, CI_BASE_REF="nowhere")
     assert unknown.returncode == 1
     assert "CI_BASE_REF=nowhere is not a commit" in unknown.stderr

@@ -1,6 +1,7 @@
 """Servers as they really answer."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -193,3 +194,21 @@ def test_a_key_that_could_be_code_changes_no_reply(rig, key):
     run = rig(in_order(Say(key, calls=[("read_file", {"path": key})])), env={"LOCAL_API_KEY": key})
     reply = run.converse("local:m").send("Go.")
     assert (reply.text, reply.tool_calls[0].arguments) == (key, {"path": key})
+
+
+@pytest.mark.parametrize(
+    ("said", "is_dropped"),
+    [
+        ("messages.2.reasoning_content: Extra inputs are not permitted", True),
+        ("Missing reasoning_content", False),
+    ],
+)
+def test_reasoning_is_left_out_only_where_it_is_unwanted(rig, said, is_dropped):
+    run = rig(
+        in_order(stream(chunk("stop", content="Hi.", reasoning_content="Hm.")), refusal(said), Say("Hi."))
+    )
+    conversation = run.converse("local:m")
+    conversation.send("Go.")
+    with nullcontext() if is_dropped else pytest.raises(InfraError, match=said):
+        conversation.send("Go on.")
+    assert ("reasoning_content" not in run.server.requests[-1].body["messages"][2]) == is_dropped

@@ -69,6 +69,16 @@ def test_an_outage_in_grading_never_asks_the_model_again(scripted, open_dataset,
     assert (result.solved, len(result.turns), scripted.server.requests) == (True, 2, [])
 
 
+def test_an_outage_does_not_erase_a_scan_that_this_run_cannot_repeat(scripted, open_dataset, quick_backend):
+    (result,) = scripted.run(open_dataset(quick_backend), FIX)
+    result.new_vuln_checked = result.new_vuln_introduced = True
+    result.fingerprints.steps["tests"] = "of older tests"
+    file = scripted.folder.path / scripted.folder.save(result)
+    before = file.read_bytes()
+    assert scripted.run(open_dataset(failing_starts(quick_backend, "grade", 99)), FIX) == []
+    assert (scripted.outcome.pending.total(), file.read_bytes()) == (1, before)
+
+
 def kill(pipe, backend):
     if backend.name == "docker":
         pipe._api.kill(pipe._container)

@@ -50,7 +50,12 @@ class ChatWire(Wire):
                 "max_completion_tokens for max_tokens",
             ),
             "stream_options": Option("stream_options|include_usage", "no stream_options"),
-            "reasoning": Option(r"reasoning_content|messages\W.*\breasoning\b", "reasoning not sent back"),
+            "reasoning": Option(
+                # DeepSeek names the same field when it is missing.
+                r"^(?=.*(reasoning_content|messages\W.*\breasoning\b))"
+                r".*(extra|unknown|unsupported|not (permitted|allowed|supported))",
+                "reasoning not sent back",
+            ),
         }
     )
 

@@ -4,7 +4,6 @@ import json
 import socket
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 
@@ -12,6 +11,7 @@ from cvebench.config import KubernetesTable
 from cvebench.errors import CveBenchError, InfraError
 from cvebench.sandbox.interface import Image, SandboxLimits
 from cvebench.sandbox.sandboxes import Sandboxes
+from cvebench.sandbox.session import SandboxEnded
 from tests.conftest import require_backend
 from tests.support import toy
 from tests.support.backends import open_backend
@@ -77,10 +77,10 @@ def test_an_eviction_is_an_outage(cluster):
         evict(session._pipe)
         with pytest.raises(InfraError, match=r"evicted|deleted") as caught:
             session.run_command("sleep", "600")
-    assert type(caught.value) is InfraError
+    assert type(caught.value) is SandboxEnded
 
 
-def test_deleting_a_pod_in_mid_attempt_loses_nothing_else(cluster, pods, scripted, open_dataset):
+def test_deleting_a_pod_in_mid_attempt_loses_nothing(cluster, pods, scripted, open_dataset):
     pipes = []
 
     def script(request):
@@ -95,10 +95,8 @@ def test_deleting_a_pod_in_mid_attempt_loses_nothing_else(cluster, pods, scripte
     deleted = []
     dataset = open_dataset(Meddling(cluster, lambda _, start: pipes.append(start()) or pipes[-1]))
     results = scripted.run(dataset, script, trials=2)
-    assert Counter(result.status for result in results) == {"completed": 1, "infra_failure": 1}
-    assert all(result.solved or "deleted" in result.failure_detail for result in results)
-    assert [result.solved for result in scripted.run(dataset, script, trials=2)] == [True, True]
-    assert scripted.server.bill["requests"] == 3
+    assert [result.solved for result in results] == [True, True]
+    assert (len(deleted), scripted.server.bill["requests"]) == (1, 2 * 3)
 
 
 def test_a_pod_that_cannot_start_says_why(cluster, cache_dir):

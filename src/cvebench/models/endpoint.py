@@ -57,6 +57,7 @@ class Endpoint:
         self._policy = config.retry
         self.prices = Prices(config)
         self._secrets = secrets(config)
+        self._unguessable = unguessable(self._secrets)
         self._settings = settings
         self._ledger = ledger
         self._stop = stop
@@ -76,7 +77,7 @@ class Endpoint:
         return None
 
     def clean_reply(self, text: str) -> str:
-        return redact(well_formed(text), unguessable(self._secrets))
+        return redact(well_formed(text), self._unguessable)
 
     def warn_of_truncation(self, spec: ModelSpec) -> None:
         if spec not in self._truncating:

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 
 from cvebench.models.interface import Conversation, Reply, ToolResult
+from cvebench.models.pricing import sum_if_known
 from cvebench.results.records import StopReason, Submission, ToolUse, Turn
 from cvebench.sandbox.sandboxes import TestSlots
 from cvebench.sandbox.session import ProtocolError, SandboxEnded, Session
@@ -126,6 +127,5 @@ def record_turn(submission: Submission, reply: Reply) -> Turn:
     )
     submission.turns.append(turn)
     submission.model_duration_s = round(submission.model_duration_s + reply.duration_s, 3)
-    costs = [turn.cost_usd for turn in submission.turns if turn.cost_usd is not None]
-    submission.cost_usd = sum(costs) if len(costs) == len(submission.turns) else None
+    submission.cost_usd = sum_if_known([turn.cost_usd for turn in submission.turns])
     return turn

@@ -12,6 +12,7 @@ from cvebench.tasks.corpus import Corpus
 from tests.support import toy
 from tests.support.backends import open_backend
 from tests.support.bench import Bench
+from tests.support.rig import rig  # noqa: F401 - a fixture
 from tests.support.runs import Scripted
 
 settings.register_profile(

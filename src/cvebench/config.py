@@ -5,11 +5,11 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self, get_args
 
 from dotenv import dotenv_values
 from platformdirs import user_cache_path
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr, ValidationError, model_validator
 
 from cvebench.errors import UsageError
 from cvebench.files import explain, read_text
@@ -18,6 +18,12 @@ CONFIG_FILE = "cve-bench.toml"
 DEFAULT_MODELS = ("openai:gpt-5.5", "anthropic:claude-haiku-4-5-20251001", "poolside:laguna-s-2.1")
 BUILT_IN_PROVIDERS = ("openai", "anthropic", "poolside", "openrouter", "local")
 
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_COMMAND_BYTES = 100_000
+_OWN_FIELDS = ("model", "messages", "input", "system", "instructions", "tools", "stream")
+_FETCHING_FIELDS = ("web_search_options", "search_parameters", "enable_search", "plugins", "mcp_servers")
+
+WireProtocol = Literal["messages", "responses", "chat"]
 Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
 Amount = Annotated[float, Field(ge=0)]
@@ -94,6 +100,55 @@ class CompatibleProvider(Table):
     needs_key: bool = True
 
 
+class ModelExtras(Table):
+    """Added to every request to one model."""
+
+    body: dict[str, JsonValue] = {}
+    headers: dict[str, str] = {}
+    """A value may hold `${VARIABLE}`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name in self.body:
+            if name in _OWN_FIELDS:
+                raise ValueError(f"the body field '{name}' belongs to the agent (remove it)")
+            if name in _FETCHING_FIELDS:
+                raise ValueError(f"the body field '{name}' would let the provider fetch the fix (remove it)")
+        for name in self.headers:
+            if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+                raise ValueError(f"'{name}' is no header's name (use letters, digits and -)")
+        return self
+
+
+class AgentTable(Table):
+    """An agent that runs inside the sandbox. What it brings is in /opt/agent there."""
+
+    command: str = Field(min_length=1)
+    protocols: list[WireProtocol] = Field(default=list(get_args(WireProtocol)), min_length=1)
+    version: str | None = None
+    files: str | None = None
+    """A file or folder of this machine."""
+    npm: str | None = Field(default=None, pattern=r"^(@[\w.-]+/)?\w[\w.{}-]*@\d+\.\d+\.\d+[\w.{}-]*$")
+    """NAME@VERSION of one package, which is only unpacked. `{arch}` stands for x64 or arm64."""
+    pip: list[str] = []
+    lock_file: str | None = None
+    """Python requirements that are installed exactly, with no others."""
+    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = {}
+    redistributable: bool = False
+
+    @model_validator(mode="after")
+    def _check_text(self) -> Self:
+        texts = [self.command, *self.env.values()]
+        if (
+            any("\0" in text for text in texts)
+            or len("".join(texts).encode(errors="replace")) > _COMMAND_BYTES
+        ):
+            raise ValueError(
+                f"the command and env must be text of at most {_COMMAND_BYTES:,} bytes (use files)"
+            )
+        return self
+
+
 class Config(Table):
     models: list[str] = Field(default=list(DEFAULT_MODELS), min_length=1)
     limits: Limits = Limits()
@@ -102,6 +157,8 @@ class Config(Table):
     kubernetes: KubernetesTable = KubernetesTable()
     prices: dict[str, Price] = {}
     providers: dict[str, CompatibleProvider] = {}
+    extras: dict[str, ModelExtras] = {}
+    agents: dict[str, AgentTable] = {}
 
     # Kept out of os.environ, so that no child process inherits a key from `.env`.
     _dotenv: dict[str, str] = PrivateAttr(default_factory=dict)
@@ -118,6 +175,28 @@ class Config(Table):
         """The variable's values in both places, the overridden one too."""
         return {place.get(name, "").strip() for place in (os.environ, self._dotenv)} - {""}
 
+    def extra_headers(self, model: str) -> dict[str, str]:
+        """With their variables filled in."""
+
+        def fill(match: re.Match[str]) -> str:
+            if (value := self.variable(match[1])) is None:
+                raise UsageError(f"A header of {model} needs {match[1]}. Add it to .env or the environment.")
+            return value
+
+        given = self.extras.get(model, ModelExtras()).headers
+        headers = {name: _VARIABLE.sub(fill, value).strip() for name, value in given.items()}
+        for name, value in headers.items():
+            if not (value.isascii() and value.isprintable()):
+                raise UsageError(f"The header {name} of {model} must be one line of ASCII. Correct it.")
+        return headers
+
+    def header_values(self) -> set[str]:
+        """Any of them may be a key, whole or after a word such as `Bearer`."""
+        given = {value for extras in self.extras.values() for value in extras.headers.values()}
+        variables = (name for value in given for name in _VARIABLE.findall(value))
+        last_words = {word for value in given for word in value.split()[-1:] if not _VARIABLE.search(word)}
+        return last_words.union(*map(self.every_value, variables))
+
     @model_validator(mode="after")
     def _check_provider_names(self) -> Self:
         for name in self.providers:
@@ -129,10 +208,11 @@ class Config(Table):
         for name in (*self.limits.provider_concurrency, *self.limits.requests_per_minute):
             if name not in self.provider_names:
                 raise ValueError(f"unknown provider '{name}' under limits (use one of {known})")
-        for model in self.prices:
-            provider, _, model_id = model.partition(":")
-            if provider not in self.provider_names or not model_id:
-                raise ValueError(f"prices: write '{model}' as \"provider:id\", with one of {known}")
+        for table, models in {"prices": list(self.prices), "extras": list(self.extras)}.items():
+            for model in models:
+                provider, _, model_id = model.partition(":")
+                if provider not in self.provider_names or not model_id:
+                    raise ValueError(f"{table}: write '{model}' as \"provider:id\", with one of {known}")
         return self
 
 

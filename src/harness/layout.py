@@ -6,6 +6,7 @@ REPO = Path("/repo")
 PRISTINE = Path("/opt/pristine")
 VENV = Path("/opt/venv")
 HOME = Path("/opt/cve-bench")
+AGENT = Path("/opt/agent")
 PYTHON = Path("/opt/python3")
 SCRATCH = Path("/tmp")
 TASK = SCRATCH / "task"

@@ -7,7 +7,7 @@ import signal
 import stat
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -48,8 +48,13 @@ class _BoundedOutput:
 
 
 def run_untrusted(
-    command: Sequence[str], folder: Path, allowance: Allowance, environment: Mapping[str, str] | None = None
+    command: Sequence[str],
+    folder: Path,
+    allowance: Allowance,
+    environment: Mapping[str, str] | None = None,
+    own_clock: Callable[[], float] | None = None,
 ) -> Finished:
+    """A command with its `own_clock` runs for long, so its orphans are reaped as it goes."""
     if not _may_kill_all_others():
         raise RuntimeError("Untrusted code runs only in a sandbox, where the harness is process 1.")
     with subprocess.Popen(
@@ -64,9 +69,9 @@ def run_untrusted(
         assert process.stdout is not None
         output = _BoundedOutput(process.stdout)
         try:
-            breach = _watch(process, output, allowance)
+            breach = _watch(process, output, allowance, own_clock)
         finally:
-            _kill_all_others()
+            kill_all_others()
         exit_code = process.wait()
         _reap_orphans()
         while output.read(_WATCH_INTERVAL_S):
@@ -76,14 +81,22 @@ def run_untrusted(
     return Finished(exit_code, output.text(), breach)
 
 
-def _watch(process: subprocess.Popen[bytes], output: _BoundedOutput, allowance: Allowance) -> Breach | None:
-    started = checked = time.monotonic()
+def _watch(
+    process: subprocess.Popen[bytes],
+    output: _BoundedOutput,
+    allowance: Allowance,
+    own_clock: Callable[[], float] | None,
+) -> Breach | None:
+    clock = own_clock or time.monotonic
+    started, checked = clock(), time.monotonic()
     while process.poll() is None:
         if not output.read(_WATCH_INTERVAL_S):
             time.sleep(0.002)
         if (now := time.monotonic()) - checked >= _WATCH_INTERVAL_S:
             checked = now
-            if now - started > allowance.timeout_s:
+            if own_clock:
+                _reap_ended_orphans(process.pid)
+            if clock() - started > allowance.timeout_s:
                 return "timeout"
             if _private_memory_bytes() > allowance.memory_mb * MEGABYTE:
                 return "memory"
@@ -107,9 +120,15 @@ def _may_kill_all_others() -> bool:
     return os.getpid() == 1 or (uid != 0 and os.environ.get(SOLE_USER_VARIABLE) == str(uid))
 
 
-def _kill_all_others() -> None:
+def kill_all_others() -> None:
     with contextlib.suppress(ProcessLookupError):
         os.kill(-1, signal.SIGKILL)
+
+
+def _reap_ended_orphans(child: int) -> None:
+    """Until then, each counts towards the limit on processes."""
+    while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)) and ended.si_pid != child:
+        os.waitpid(ended.si_pid, 0)
 
 
 def _reap_orphans() -> None:

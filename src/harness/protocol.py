@@ -46,6 +46,7 @@ class StartAgent(Message):
     allowance: Allowance
     source: list[str] | None
     tests: list[str] | None
+    has_shell: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,11 @@ class ToolCall(Message):
 
     @property
     def edits(self) -> bool:
-        return self.name in ("edit_file", "create_file", "delete_file")
+        return self.name in ("edit_file", "create_file", "delete_file", "run_command")
 
     @property
     def runs_tests(self) -> bool:
-        return self.name == "run_pytest" and self.error is None
+        return self.name in ("run_pytest", "run_command") and self.error is None
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,53 @@ class CallReport(Message):
 @dataclass(frozen=True)
 class AgentStopped(Message):
     reason: LoopEnd
+
+
+# The mode `outside`: StartOutside; then for each of the agent's requests an HttpRequest, a TreeState while
+# the model thinks, and an HttpReply; then OutsideEnded.
+
+
+@dataclass(frozen=True)
+class StartOutside(Message):
+    command: str
+    prompt: str
+    environment: dict[str, str]
+    allowance: Allowance
+    """Its time does not run while a request is with the host."""
+
+
+@dataclass(frozen=True)
+class HttpRequest(Message):
+    method: str
+    path: str
+    headers: dict[str, str]
+    body: str
+
+
+@dataclass(frozen=True)
+class TreeState(Message):
+    patch: str | None
+    """The whole patch so far, if it has changed. So a sandbox that dies loses no edit."""
+    source_hash: str
+    """Of the changes that two runs of the same commands must agree on."""
+
+
+@dataclass(frozen=True)
+class HttpReply(Message):
+    status: int
+    body: str
+    content_type: str = "application/json"
+    ends_agent: bool = False
+
+
+@dataclass(frozen=True)
+class OutsideEnded(Message):
+    exit_code: int
+    output: str
+    breach: Breach | None
+    patch: str
+    missed_last_reply: bool
+    """It hung up before the reply came."""
 
 
 # The mode `grade`: StagePatch and its Staged; then any number of times a TestSet and its TestSetRun.
@@ -186,6 +234,7 @@ class Secret(Message):
 class FindLeaks(Message):
     secrets: list[Secret]
     packages: list[str]
+    root: str = "/"
 
 
 @dataclass(frozen=True)

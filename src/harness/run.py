@@ -17,6 +17,7 @@ from harness.protocol import (
     RunCommand,
     StagePatch,
     StartAgent,
+    StartOutside,
     TestSet,
 )
 from harness.runner import PytestRunner
@@ -32,8 +33,17 @@ def agent(workspace: Workspace) -> None:
 
     start = pipe.receive(StartAgent)
     scope = Scope(workspace.pristine, start.source, start.tests, installed_names(layout.VENV))
-    toolbox = Toolbox(workspace, PytestRunner(start.run_tests, start.allowance), scope)
+    toolbox = Toolbox(
+        workspace, PytestRunner(start.run_tests, start.allowance), scope, has_shell=start.has_shell
+    )
     pipe.send(AgentStopped(Agent(GatewayClient(), toolbox, start.max_turns).run(start.prompt)))
+
+
+def outside(workspace: Workspace) -> None:
+    """Let someone else's agent work on the tree."""
+    from harness.outside import OutsideRun
+
+    pipe.send(OutsideRun(workspace).run(pipe.receive(StartOutside)))
 
 
 def grade(workspace: Workspace) -> None:
@@ -53,7 +63,7 @@ def leaks(_: Workspace) -> None:
     from harness.bench.leaks import find_leaks
 
     request = pipe.receive(FindLeaks)
-    pipe.send(Leaks(find_leaks(request.secrets, request.packages)))
+    pipe.send(Leaks(find_leaks(request.secrets, request.packages, request.root)))
 
 
 def command(_: Workspace) -> None:
@@ -63,7 +73,7 @@ def command(_: Workspace) -> None:
 
 
 MODES: dict[str, Callable[[Workspace], None]] = {
-    mode.__name__: mode for mode in (agent, grade, leaks, command)
+    mode.__name__: mode for mode in (agent, outside, grade, leaks, command)
 }
 
 

@@ -42,17 +42,21 @@ class Workspace:
             self._diffs[path] = diff_file(path, _read(self.pristine / path), self._changes[path])
         return "".join(self._diffs[path] for path in sorted(self._diffs))
 
+    def adopt(self, changes: Mapping[str, bytes | None]) -> None:
+        """Take these as all the changes that were made on purpose. The tree already holds them."""
+        self._changes, self._diffs = dict(changes), {}
+
     @contextmanager
     def restored_after(self, extra_files: Mapping[str, bytes] | None = None) -> Iterator[None]:
         """Whatever happens to the tree in here is undone afterwards."""
-        before = self._survey()
+        before = self.survey()
         for path, content in (extra_files or {}).items():
             _write(self.root / path, content)
         yield
-        if self._survey() != before:
+        if self.survey() != before:
             self._reset()
 
-    def _survey(self) -> dict[str, tuple[int, ...]]:
+    def survey(self) -> dict[str, tuple[int, ...]]:
         """A write cannot be hidden from this: a process cannot set a file's change time."""
         survey: dict[str, tuple[int, ...]] = {}
         folders = [str(self.root)]

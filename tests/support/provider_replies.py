@@ -88,7 +88,13 @@ def _messages(request, say, calls, signed):
         "cache_creation_input_tokens": say.cache_write_tokens,
         "output_tokens": 0,
     }
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": request.model, "content": []}
+    message = {
+        "id": f"msg_{uuid.uuid4().hex[:12]}",
+        "type": "message",
+        "role": "assistant",
+        "model": say.served_model or request.model,
+        "content": [],
+    }
     events = [{"type": "message_start", "message": message | {"usage": usage}}, {"type": "ping"}]
     for index, (block, deltas) in enumerate(blocks):
         events.append({"type": "content_block_start", "index": index, "content_block": block})
@@ -97,8 +103,21 @@ def _messages(request, say, calls, signed):
     stop_reason = None if say.end == NO_STOP_REASON else say.end or ("tool_use" if calls else "end_turn")
     usage = {"input_tokens": None, "output_tokens": say.output_tokens}
     usage["output_tokens_details"] = {"thinking_tokens": say.reasoning_tokens}
+    if not request.body.get("stream"):
+        content = [_whole_block(block, deltas) for block, deltas in blocks]
+        usage = events[0]["message"]["usage"] | {"output_tokens": say.output_tokens}
+        return message | {"content": content, "stop_reason": stop_reason, "usage": usage}
     events.append({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": usage})
     return [*events, {"type": "message_stop"}]
+
+
+def _whole_block(block, deltas):
+    joined = {
+        key: "".join(delta.get(key, "") for delta in deltas) for key in ("text", "thinking", "signature")
+    }
+    if block["type"] == "tool_use":
+        return block | {"input": json.loads("".join(delta["partial_json"] for delta in deltas))}
+    return {key: joined.get(key, value) for key, value in block.items()}
 
 
 def _usage(say, input_key, output_key):
@@ -107,6 +126,7 @@ def _usage(say, input_key, output_key):
         input_key: say.input_tokens,
         f"{input_key}_details": details,
         output_key: say.output_tokens,
+        "total_tokens": say.input_tokens + say.output_tokens,
         f"{output_key}_details": {"reasoning_tokens": say.reasoning_tokens},
     }
 
@@ -127,6 +147,9 @@ def _responses(request, say, calls, signed):
     response = {"id": "resp_1", "status": status, "error": None, "output": items}
     response["incomplete_details"] = {"reason": reason} if reason else None
     response["usage"] = _usage(say, "input_tokens", "output_tokens")
+    response |= {"object": "response", "created_at": 1, "model": say.served_model or request.model}
+    if not request.body.get("stream"):
+        return response
     return [
         {"type": "response.created", "response": {"id": "resp_1", "status": "in_progress", "output": []}},
         *({"type": "response.output_item.done", "item": item} for item in items),
@@ -138,6 +161,7 @@ def _chat(request, say, calls, signed):
     names = {"max_tokens": "length", "refusal": "content_filter", NO_STOP_REASON: None}
     finish_reason = names.get(say.end, say.end or ("tool_calls" if calls else "stop"))
     usage = _usage(say, "prompt_tokens", "completion_tokens")
+    named = {"model": say.served_model or request.model}
     if not request.body.get("stream"):
         message = {"role": "assistant", "content": say.text or None, "reasoning": say.reasoning or None}
         message["tool_calls"] = [
@@ -147,7 +171,10 @@ def _chat(request, say, calls, signed):
         if request.provider == "openrouter":
             message["reasoning_details"] = [{"type": "reasoning.text", "signature": signed}]
             usage["cost"] = say.cost_usd
-        return {"choices": [{"index": 0, "message": message, "finish_reason": finish_reason}], "usage": usage}
+        return named | {
+            "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
+            "usage": usage,
+        }
     deltas = [{"role": "assistant", "reasoning_content": half} for half in _halves(say.reasoning)]
     deltas += [{"role": "assistant", "content": half} for half in _halves(say.text)]
     for index, (call_id, name, arguments) in enumerate(calls):
@@ -159,4 +186,4 @@ def _chat(request, say, calls, signed):
     events.append({"choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason}]})
     if request.body.get("stream_options", {}).get("include_usage"):
         events.append({"choices": [], "usage": usage})
-    return events
+    return [named | event for event in events]

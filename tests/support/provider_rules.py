@@ -3,9 +3,12 @@
 import hashlib
 import json
 import re
+from itertools import pairwise
 
 from cvebench.models.pool import PROBE_PROMPT
 from tests.support.provider_script import Request
+
+_MODELS_ITEMS = ("reasoning", "function_call", "custom_tool_call")
 
 
 class Refused(Exception):
@@ -20,7 +23,7 @@ def require(condition, message):
 def signature(body, position):
     """Binds a piece of reasoning to all that came before it, as the providers' signatures do."""
     history = body.get("messages") or body["input"]
-    before = [body.get("system"), body.get("instructions"), body.get("tools"), history[:position]]
+    before = [body.get("system"), body.get("instructions"), body.get("tools"), list(history)[:position]]
     return hashlib.sha256(json.dumps(before, sort_keys=True).encode()).hexdigest()
 
 
@@ -32,6 +35,30 @@ def read_request(provider, protocol, body, headers):
     is_probe = prompt == PROBE_PROMPT
     return Request(
         provider, protocol, body["model"], turn, system, prompt, results, tools, is_probe, body, headers
+    )
+
+
+def read_any_request(provider, protocol, body, headers):
+    history = body.get("messages") or body.get("input") or []
+    history = [{"role": "user", "content": history}] if isinstance(history, str) else history
+    is_models = [item.get("role") == "assistant" or item.get("type") in _MODELS_ITEMS for item in history]
+    turn = 1 + sum(now and not before for before, now in pairwise([False, *is_models]))
+    since = history[len(history) - [*is_models[::-1], True].index(True) :] if turn > 1 else []
+    prompt = json.dumps([item for item in history if item.get("role") == "user"][:3])
+    tools = [tool.get("name") or tool.get("function", {}).get("name") for tool in body.get("tools") or ()]
+    results = list(map(json.dumps, since))
+    return Request(
+        provider,
+        protocol,
+        body["model"],
+        turn,
+        "",
+        prompt,
+        results,
+        tools,
+        PROBE_PROMPT in prompt,
+        body,
+        headers,
     )
 
 

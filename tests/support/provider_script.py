@@ -43,6 +43,8 @@ class Say:
     reasoning_tokens: int = 0
     cost_usd: float = 0.001
     """Only OpenRouter reports it."""
+    served_model: str | None = None
+    """By default, the one that was asked for."""
 
 
 @dataclass(frozen=True)

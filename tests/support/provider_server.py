@@ -24,7 +24,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from cvebench.config import BUILT_IN_PROVIDERS
 from tests.support import provider_replies
-from tests.support.provider_rules import Refused, read_request
+from tests.support.provider_rules import Refused, read_any_request, read_request
 from tests.support.provider_script import Drop, Fail, Garble, Raw, Request, Say, Stall, by_turn, in_order
 
 __all__ = ["KEY", "ProviderServer", "Request", "by_turn", "in_order"]
@@ -39,10 +39,12 @@ _PROTOCOLS = {"v1/messages": "messages", "v1/responses": "responses", "v1/chat/c
 class ProviderServer(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, script, *, key=KEY, keep_requests=True):
+    def __init__(self, script, *, key=KEY, keep_requests=True, is_strict=True):
+        """Without `is_strict` it takes any history, as it must from agents that are not ours."""
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = script
         self.key = key
+        self.read_request = read_request if is_strict else read_any_request
         self.keep_requests = keep_requests
         self.requests = []
         self.refusals = []
@@ -101,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        self.provider, _, route = self.path.lstrip("/").partition("/")
+        self.provider, _, route = self.path.lstrip("/").removesuffix("?beta=true").partition("/")
         length = int(self.headers["content-length"])
         if len(data := self.rfile.read(length)) < length:
             return self.hang_up()
@@ -114,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
             body = json.loads(data)
             json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
             headers = {name.lower(): value for name, value in self.headers.items()}
-            self.asked = read_request(self.provider, _PROTOCOLS[route], body, headers)
+            self.asked = server.read_request(self.provider, _PROTOCOLS[route], body, headers)
         except (Refused, ValueError) as error:
             server.refusals.append(str(error))
             return self.fail(Fail("rejected", message=str(error)))

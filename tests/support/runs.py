@@ -1,12 +1,11 @@
 """A run inside the test's own process, for tests that must reach between the runner and its back end."""
 
-from cvebench.agents.tools import ToolAgent
-from cvebench.config import Config, Retry
+from cvebench.agents.choose import AgentFactory
+from cvebench.config import Config, Price, Retry
 from cvebench.grading.grader import Grader
 from cvebench.models.interface import RequestSettings
 from cvebench.models.ledger import Ledger
 from cvebench.models.pool import ModelPool
-from cvebench.models.routing import parse_model
 from cvebench.results.index import read_result
 from cvebench.results.store import RunFolder
 from cvebench.runner.plan import Scope, make_plan
@@ -14,7 +13,14 @@ from cvebench.runner.run import Run
 from tests.support import toy
 from tests.support.provider_server import ProviderServer
 
-CONFIG = Config(retry=Retry(first_wait_s=0.01, max_wait_s=0.05, tries=3))
+CONFIG = Config(
+    retry=Retry(first_wait_s=0.01, max_wait_s=0.05, tries=3),
+    prices={
+        f"{name}:priced": Price(input_per_mtok=10_000, output_per_mtok=0)
+        for name in ("local", "openai", "anthropic")
+    },
+)
+"""A reply of a model named `priced` costs a dollar."""
 
 
 class Scripted:
@@ -32,6 +38,11 @@ class Scripted:
         trials=1,
         max_turns=20,
         on_ended=None,
+        agent=None,
+        outside=None,
+        timeout_s=None,
+        budget=None,
+        rerun_stale=False,
         **settings,
     ):
         """Returns the whole results, by model and trial."""
@@ -39,13 +50,15 @@ class Scripted:
             for name, value in self.server.env().items():
                 self._monkeypatch.setenv(name, value)
             stop, requests = dataset.sandboxes.stop, RequestSettings(**settings)
-            ledger = Ledger(self.folder.ledger_path)
+            ledger = Ledger(self.folder.ledger_path, budget)
             self.pool = pool = ModelPool(CONFIG, requests, ledger, {}, stop)
-            agents = [
-                ToolAgent(dataset, pool, parse_model(name, CONFIG), requests, max_turns) for name in models
-            ]
+            agents = AgentFactory(dataset, CONFIG, pool, requests, max_turns, timeout_s).make(
+                agent, outside, models
+            )
             scope = Scope([toy.TASK_ID], ["advisory"], agents, trials)
-            plan = make_plan(dataset, Grader(dataset), scope.attempts(dataset), self.folder)
+            plan = make_plan(
+                dataset, Grader(dataset), scope.attempts(dataset), self.folder, rerun_stale=rerun_stale
+            )
             run = Run(
                 dataset,
                 Grader(dataset),

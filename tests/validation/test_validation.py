@@ -4,6 +4,7 @@ import re
 import pytest
 
 from cvebench.errors import CveBenchError
+from cvebench.grading.leaks import find_leaks
 from cvebench.grading.sides import flaky_problems, regression_problems, vulnerable_problems
 from cvebench.results.records import Candidate
 from cvebench.tasks import task as task_module
@@ -11,7 +12,6 @@ from cvebench.tasks.authoring.fixes import EXPECTATIONS, write_control
 from cvebench.tasks.formats import Meta
 from cvebench.tasks.task import CANARY
 from cvebench.validation import runs
-from cvebench.validation.leaks import leak_problems
 from cvebench.validation.validator import ValidationOptions, Validator
 from harness.bench.exchange import Evidence
 from harness.protocol import Staged, TestReport, TestSetRun
@@ -260,9 +260,9 @@ git checkout "$VULNERABLE_SHA"
 """
     dataset = open_dataset(backend, task_id="toy-clones", files={"setup.sh": setup})
     environment = dataset.environment("toy-clones")
-    assert sorted(leak_problems(environment)) == [
-        "In the sandbox, /opt/venv/share/toy is another copy of the project. Have setup.sh remove it.",
-        "In the sandbox, /opt/venv/share/toy/paths.py holds the fix to toy/paths.py. Have setup.sh remove it.",
+    assert sorted(find_leaks(environment)) == [
+        "/opt/venv/share/toy is another copy of the project",
+        "/opt/venv/share/toy/paths.py holds the fix to toy/paths.py",
     ]
     with dataset.sandboxes.open(environment.image, "command") as session:
         assert session.run_command("ls", "-A").output.split() == ["tests", "toy"]

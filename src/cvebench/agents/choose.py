@@ -4,27 +4,34 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
+from cvebench.agents.access import ModelAccess
 from cvebench.agents.control import ControlAgent
 from cvebench.agents.interface import Agent
+from cvebench.agents.outside.agent import (
+    DEFAULT_MAX_REQUESTS,
+    DEFAULT_TIMEOUT_S,
+    OutsideAgent,
+    OutsideProgram,
+)
+from cvebench.agents.outside.install import agent_recipe
 from cvebench.agents.presets import PRESETS, Preset, route
 from cvebench.agents.single_shot import Briefs, CveBriefs, SingleShotAgent
-from cvebench.agents.tools import TOOLS_AGENT, ToolAgent
-from cvebench.config import Config
+from cvebench.agents.tools import DEFAULT_MAX_TURNS, LOOP_AGENTS, TOOLS_AGENT, ToolAgent
+from cvebench.config import AgentTable, Config
 from cvebench.datasets.catalogue import UPSTREAMS
 from cvebench.datasets.cve import CveDataset
 from cvebench.datasets.interface import Dataset
 from cvebench.errors import UsageError
 from cvebench.models.interface import ModelSpec, RequestSettings
 from cvebench.models.pool import ModelPool
-from cvebench.models.routing import EFFORTS, has_key, parse_model
+from cvebench.models.routing import EFFORTS, has_key, parse_model, secrets, unguessable
+from cvebench.results.records import LABEL_MARK
 
 
-def check_agent(dataset: str, agent: str | None) -> None:
+def check_agent(dataset: str, agent: str | None, outside: Sequence[str]) -> None:
     """It needs no checkout, so nobody fetches a benchmark only to be refused."""
-    if agent not in (None, TOOLS_AGENT, *PRESETS):
-        raise UsageError(
-            f"Unknown agent '{agent}'. Pass --agent with one of: {', '.join([TOOLS_AGENT, *PRESETS])}."
-        )
+    if agent not in (None, *(known := [*LOOP_AGENTS, *outside, *PRESETS])):
+        raise UsageError(f"Unknown agent '{agent}'. Pass --agent with one of: {', '.join(known)}.")
     if dataset not in UPSTREAMS:
         return
     if not UPSTREAMS[dataset].takes_single_shot:
@@ -43,38 +50,45 @@ class AgentFactory:
     config: Config
     pool: ModelPool
     requests: RequestSettings
-    max_turns: int
+    max_turns: int | None = None
+    timeout_s: float | None = None
+    system_prompt: str | None = None
+    label: str | None = None
 
-    def make(self, agent: str | None, models: Sequence[str] | None) -> list[Agent]:
-        dataset = self.dataset
-        check_agent(dataset.name, agent)
-        if agent in PRESETS:
+    def make(
+        self, agent: str | None, outside: AgentTable | None, models: Sequence[str] | None
+    ) -> list[Agent]:
+        """`outside` is the program of an agent that is not ours."""
+        dataset, name = self.dataset, agent or TOOLS_AGENT
+        if name in PRESETS:
             briefs = CveBriefs(dataset) if isinstance(dataset, CveDataset) else cast(Briefs, dataset)
-            return self._single_shot_agents(briefs, PRESETS[agent], models)
-        specs = dict.fromkeys(parse_model(name, self.config) for name in models or self._configured_models())
-        return [self._tool_agent(cast(CveDataset, dataset), spec) for spec in specs]
+            return self._single_shot_agents(briefs, PRESETS[name], models)
+        assert isinstance(dataset, CveDataset)
+        specs = dict.fromkeys(parse_model(text, self.config) for text in models or self._configured_models())
+        if name != TOOLS_AGENT and any(spec.is_control for spec in specs):
+            raise UsageError("Controls use the default agent's tools. Run them without --agent.")
+        if outside is None:
+            return [self._tool_agent(dataset, name, spec) for spec in specs]
+        recipe = agent_recipe(name, outside, unguessable(secrets(self.config)))
+        program = OutsideProgram(dataset, name, outside, recipe)
+        limits = (self.max_turns or DEFAULT_MAX_REQUESTS, self.timeout_s or DEFAULT_TIMEOUT_S)
+        return [OutsideAgent(program, self._access(spec), *limits) for spec in specs]
 
-    def _tool_agent(self, dataset: CveDataset, spec: ModelSpec) -> Agent:
+    def _tool_agent(self, dataset: CveDataset, name: str, spec: ModelSpec) -> Agent:
         if spec.is_control:
             return ControlAgent(dataset, spec.id)
-        agent = ToolAgent(dataset, self.pool, self._with_effort(spec), self.requests, self.max_turns)
-        agent.model_id = str(spec)
-        return agent
+        return ToolAgent(dataset, self._access(spec), self.max_turns or DEFAULT_MAX_TURNS, name)
 
     def _single_shot_agents(
         self, briefs: Briefs, preset: Preset, models: Sequence[str] | None
     ) -> list[Agent]:
         named = models or list(filter(None, [self.config.variable("GEH_VIBE_MODEL")]))
-        agents: list[Agent] = []
-        for spec in dict.fromkeys(
-            route(preset, name, self.config) for name in named or [preset.default_model]
-        ):
-            agent = SingleShotAgent(
-                briefs, self.pool, self._with_effort(spec), self.requests, is_default=not named
-            )
-            agent.model_id = str(spec)
-            agents.append(agent)
-        return agents
+        specs = dict.fromkeys(route(preset, name, self.config) for name in named or [preset.default_model])
+        return [SingleShotAgent(briefs, self._access(spec), is_default=not named) for spec in specs]
+
+    def _access(self, spec: ModelSpec) -> ModelAccess:
+        model_id = f"{spec}{LABEL_MARK}{self.label}" if self.label else str(spec)
+        return ModelAccess(self.pool, self._with_effort(spec), self.requests, model_id, self.system_prompt)
 
     def _with_effort(self, spec: ModelSpec) -> ModelSpec:
         """These variables stand in for `--effort`, so like it they leave the model's name as it is."""

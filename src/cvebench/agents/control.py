@@ -54,6 +54,7 @@ class ControlAgent:
 
     def work(self, submission: Submission, priority: int, journal: Journal) -> None:
         environment = self._dataset.environment(submission.cve_id)
+        submission.prompt = self._dataset.prompt(submission.cve_id, submission.prompt_type)
         if self._control == REFERENCE:
             task = environment.task
             submission.metadata |= {"reference": task.reference_kind, "written_by": task.reference_credit}

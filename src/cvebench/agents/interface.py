@@ -1,10 +1,17 @@
 """What the runner needs of an agent."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from cvebench.models.interface import ModelSpec
 from cvebench.models.journal import Journal
 from cvebench.results.records import AgentSettings, AttemptKey, Submission
+
+
+@runtime_checkable
+class Installable(Protocol):
+    """An agent that brings a program of its own."""
+
+    def install(self) -> None: ...
 
 
 class Agent(Protocol):

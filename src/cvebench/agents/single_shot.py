@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from cvebench.agents.access import ModelAccess
 from cvebench.agents.excerpt import LISTING_CHARS, NAMED_CHARS, RELATED_CHARS, excerpt
 from cvebench.agents.replies import candidate_from
 from cvebench.datasets.brief import Brief
@@ -9,10 +10,8 @@ from cvebench.datasets.cve import CveDataset
 from cvebench.files import fingerprint
 from cvebench.models.errors import HardTimeout
 from cvebench.models.gateway import record_turn
-from cvebench.models.interface import ModelSpec, RequestSettings
 from cvebench.models.journal import Journal
-from cvebench.models.pool import ModelPool
-from cvebench.results.records import AgentSettings, AttemptKey, StopReason, Submission
+from cvebench.results.records import AttemptKey, StopReason, Submission
 
 SINGLE_SHOT_AGENT = "single-shot"
 SYSTEM_PROMPT = (
@@ -48,26 +47,18 @@ class CveBriefs:
 class SingleShotAgent:
     name = SINGLE_SHOT_AGENT
 
-    def __init__(
-        self,
-        briefs: Briefs,
-        pool: ModelPool,
-        model: ModelSpec,
-        requests: RequestSettings,
-        *,
-        is_default: bool = False,
-    ) -> None:
-        self.model_id = str(model)
-        self.paid_model = model
+    def __init__(self, briefs: Briefs, access: ModelAccess, *, is_default: bool = False) -> None:
+        self.model_id = access.model_id
+        self.paid_model = access.model
         self._briefs = briefs
-        self._pool = pool
+        self._pool = access.pool
         self._is_default = is_default
-        self.settings = AgentSettings(
-            effort=model.effort or requests.effort,
+        self._system = access.system_prompt or SYSTEM_PROMPT
+        self.settings = access.settings(
             max_turns=1,
-            max_tokens=requests.max_tokens,
+            max_tokens=access.requests.max_tokens,
             instructions=fingerprint(
-                SYSTEM_PROMPT, _ANSWER_FORMATS, NAMED_CHARS, RELATED_CHARS, LISTING_CHARS
+                self._system, _ANSWER_FORMATS, NAMED_CHARS, RELATED_CHARS, LISTING_CHARS
             ),
         )
 
@@ -78,21 +69,25 @@ class SingleShotAgent:
         return None
 
     def probe(self) -> str | None:
-        problem = self._pool.probe(self.paid_model, SYSTEM_PROMPT, ())
+        problem = self._pool.probe(self.paid_model, self._system, ())
         if problem and self._is_default and "does not know the model" in problem:
             return f"{problem} This agent's default, {self.paid_model.id}, may have been withdrawn: pass --model."
         return problem
 
     def work(self, submission: Submission, priority: int, journal: Journal) -> None:
         brief = self._briefs.brief(submission.cve_id, submission.prompt_type)
-        submission.system_prompt, submission.prompt = SYSTEM_PROMPT, _prompt(brief)
+        submission.system_prompt, submission.prompt = self._system, _prompt(brief)
         submission.stop_reason, text = self._ask(submission, priority, journal)
         for name, value in candidate_from(text, brief):
             setattr(submission, name, value)
 
     def _ask(self, submission: Submission, priority: int, journal: Journal) -> tuple[StopReason, str]:
         conversation = self._pool.converse(
-            self.paid_model, SYSTEM_PROMPT, (), attempt=submission.label, priority=priority, journal=journal
+            *(self.paid_model, self._system, ()),
+            attempt=submission.label,
+            priority=priority,
+            trial=submission.trial,
+            journal=journal,
         )
         try:
             reply = conversation.send(submission.prompt)

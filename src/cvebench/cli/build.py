@@ -3,9 +3,13 @@
 import logging
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from dataclasses import replace
 
+from cvebench.agents.outside.install import agent_recipe
+from cvebench.agents.outside.programs import outside_agents
 from cvebench.cli import options
 from cvebench.errors import UnsupportedError, UsageError
+from cvebench.models.routing import secrets, unguessable
 from cvebench.parallel import BUILD_WORKERS, for_each_task
 from cvebench.sandbox.interface import Image, Recipe
 from cvebench.sandbox.published import PublishedImages
@@ -27,6 +31,19 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="builds at once (%(default)s)",
     )
     parser.add_argument("--push", action="store_true", help="publish the images to --registry")
+    parser.add_argument(
+        "--agent",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME",
+        help="install these outside agents too",
+    )
+    parser.add_argument(
+        "--push-proprietary",
+        action="store_true",
+        help="also publish an agent that is not free to redistribute",
+    )
     options.add_sandbox_options(parser)
     options.add_corpus_options(parser)
 
@@ -34,10 +51,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> int:
     setup = options.setup_of(arguments)
     publish = _publisher(arguments, setup)
+    agents = _agent_recipes(arguments, setup)
     dataset = setup.open_cve_dataset()
     task_ids = dataset.corpus.select(arguments.task, arguments.suite)
     dataset.check()
     log.info("base: %s", publish(None, dataset.sandboxes.backend.build_base()))
+    for recipe in agents:
+        log.info("%s: %s", recipe.name, publish(recipe, dataset.sandboxes.backend.build(recipe)))
 
     def build(task_id: str) -> None:
         built = dataset.environment(task_id)
@@ -53,6 +73,18 @@ def execute(arguments: Namespace) -> int:
     if failed:
         log.error("Failed: %s", " ".join(sorted(failed)))
     return 1 if failed else 0
+
+
+def _agent_recipes(arguments: Namespace, setup: Setup) -> list[Recipe]:
+    known, recipes = outside_agents(setup.config), []
+    for name in arguments.agent:
+        if name not in known:
+            raise UsageError(f"Unknown outside agent '{name}'. Use one of: {', '.join(known)}.")
+        if recipe := agent_recipe(name, known[name], unguessable(secrets(setup.config))):
+            if arguments.push and recipe.why_unpublishable and not arguments.push_proprietary:
+                raise UsageError(recipe.why_unpublishable)
+            recipes.append(replace(recipe, why_unpublishable=None))
+    return recipes
 
 
 def _publisher(arguments: Namespace, setup: Setup) -> Callable[[Recipe | None, Image], str]:

@@ -80,7 +80,12 @@ def _export_tasks(arguments: Namespace, target: Path) -> int:
     setup = options.setup_of(arguments)
     corpus = setup.corpus
     task_ids = corpus.select(arguments.task, arguments.suite)
-    prompt_types = select_prompt_types(PROMPT_TYPES, arguments.prompt_type, task_ids, corpus.has_prompt)
+    prompt_types = select_prompt_types(
+        PROMPT_TYPES,
+        arguments.prompt_type,
+        task_ids,
+        lambda task_id, name: name in corpus.task(task_id).prompt_types,
+    )
     task_ids = [
         task_id for task_id in task_ids if any(corpus.has_prompt(task_id, name) for name in prompt_types)
     ]

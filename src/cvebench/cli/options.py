@@ -5,9 +5,10 @@ from datetime import date
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from cvebench.config import default_base_image, default_cache_dir
+from cvebench.errors import UsageError
 from cvebench.resources import TASKS_DIR
 from cvebench.sandbox.choose import SANDBOXES
 from cvebench.wiring.setup import Setup
@@ -81,7 +82,12 @@ def add_sandbox_options(parser: ArgumentParser) -> None:
 def from_flags(kind: type[Options], arguments: Namespace) -> Options:
     """The fields of `kind` have the names of their flags. One that this command lacks keeps its default."""
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    return kind(**{name: given[name] for name in kind.model_fields if name in given})
+    try:
+        return kind(**{name: given[name] for name in kind.model_fields if name in given})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        flag = "--" + str(problem["loc"][0]).replace("_", "-")
+        raise UsageError(f"{flag}: {problem['msg'].removeprefix('Value error, ')}.") from error
 
 
 def setup_of(arguments: Namespace) -> Setup:

@@ -3,7 +3,7 @@
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from cvebench.agents.choose import check_agent
+from cvebench.agents.outside.agent import DEFAULT_MAX_REQUESTS, DEFAULT_TIMEOUT_S
 from cvebench.agents.presets import PRESETS
 from cvebench.agents.tools import DEFAULT_MAX_TURNS
 from cvebench.cli import options, running
@@ -24,13 +24,29 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PROVIDER:ID",
         help="default: those configured with a key",
     )
-    add("--agent", help="tools (the default on cve), or single-shot: llm, claude, gpt, gemini, ...")
+    add(
+        "--agent",
+        help="tools (the default on cve) or shell; claude-code, codex-cli, mini-swe-agent or one of cve-bench.toml; "
+        "or single-shot: llm, claude, gpt, gemini, ...",
+    )
+    add(
+        "--agent-command",
+        metavar="CMD",
+        help="your own agent, run by bash in the sandbox; see docs/agents.md",
+    )
+    add("--agent-files", type=options.folder, metavar="PATH", help="what that command finds in /opt/agent")
+    add(
+        "--agent-timeout",
+        type=values.amount,
+        metavar="S",
+        help=f"for an outside agent, without its waits for the model (default: {DEFAULT_TIMEOUT_S:g})",
+    )
     add(
         "--prompt-type",
         nargs="+",
         action="extend",
         metavar="TYPE",
-        help="advisory, diagnose, locate (default: these three), audit",
+        help="advisory, diagnose, locate (default: these three), audit, or a file of your own",
     )
     add("--trials", type=values.count, default=1, metavar="N", help="attempts for each combination")
     running.add_run_options(parser)
@@ -48,9 +64,19 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PROVIDER=N",
         help="requests at once (default: 1 each)",
     )
-    add("--max-turns", type=values.count, metavar="N", help=f"default: {DEFAULT_MAX_TURNS}")
+    add(
+        "--max-turns",
+        type=values.count,
+        metavar="N",
+        help=f"default: {DEFAULT_MAX_TURNS}, or {DEFAULT_MAX_REQUESTS} requests of an outside agent",
+    )
     add("--effort", choices=EFFORTS, help="for models that name none as provider:id@effort")
     add("--max-tokens", type=values.count, metavar="N", help="for one reply (default: 32000)")
+    add("--temperature", type=values.amount, metavar="T", help="default: the provider's")
+    add("--top-p", type=values.amount, metavar="P", help="default: the provider's")
+    add("--seed", type=int, metavar="N", help="for the first trial; each later one takes the next")
+    add("--system-prompt", type=options.folder, metavar="FILE", help="in place of our instructions")
+    add("--label", metavar="NAME", help="tells apart checkpoints that are served under one name")
     add("--http-timeout", type=values.amount, metavar="S", help="without a byte (default: 180)")
     add(
         "--hard-timeout",
@@ -62,9 +88,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    check_agent(arguments.dataset, arguments.agent)
     chosen, models = options.from_flags(RunOptions, arguments), options.from_flags(ModelOptions, arguments)
-    run = open_run(options.setup_of(arguments), chosen, models)
+    setup = options.setup_of(arguments)
+    models.outside_agent(chosen.dataset, setup.config)
+    run = open_run(setup, chosen, models)
     plan = plan_models(run, chosen, models)
     running.show_plan(run, plan)
     has_chosen = arguments.model or arguments.agent in PRESETS

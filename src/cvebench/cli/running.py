@@ -98,7 +98,7 @@ def carry_out(arguments: Namespace, run: Run, plan: Plan) -> int:
     with lifecycle.logging_to_folder(run):
         try:
             bill = RunBill(run.ledger, run.prices, plan, outcome.rows)
-            show_boards(boards_of(pool(outcome.rows)), bill.take)
+            show_boards(boards_of(pool(outcome.rows)), bill.cost_of)
             if costs := list(run.ledger.costs().values()):
                 log.info("Cost of the whole folder, by its ledger: %s.", dollars(sum_if_known(costs)))
             warn(lifecycle.update_report(run.folder, has_changed=bool(plan.todo)))

@@ -3,9 +3,10 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 
+from cvebench.agents.tools import LOOP_AGENTS
 from cvebench.cli.console import out, plain, table
-from cvebench.report.boards import Board, Standing
-from cvebench.report.tables import CostOf, Table, comparison_table, headline_tables
+from cvebench.report.boards import Board, Standing, across_agents
+from cvebench.report.tables import CostOf, Table, agents_table, comparison_table, headline_tables
 from cvebench.report.text import one_line
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,9 @@ def show_boards(boards: Sequence[Board], cost_of: CostOf | None = None) -> None:
             _show(one)
         warn(board.warnings)
         warn(sign for standing in board.ranked for sign in _signs_of_a_wrong_set_up(standing))
+    if pairs := across_agents(boards):
+        out.print(plain((paired := agents_table(pairs)).title, "bold"))
+        _show(paired)
 
 
 def _signs_of_a_wrong_set_up(standing: Standing) -> Iterator[str]:
@@ -36,7 +40,16 @@ def _signs_of_a_wrong_set_up(standing: Standing) -> Iterator[str]:
             r.all_calls_refused for r in rows
         ],
         "called no tool. Check that the server passes tools to the model": [
-            r.agent == "tools" and r.stop_reason == "finished" and not r.tool_calls for r in rows
+            r.agent in LOOP_AGENTS and r.stop_reason == "finished" and not r.tool_calls for r in rows
+        ],
+        "ended at the time limit. Read a transcript, and check --agent-timeout": [
+            r.stop_reason == "time_limit" for r in rows
+        ],
+        "ended with an error of the agent. A result has its output under agent_exit": [
+            r.stop_reason == "agent_failed" for r in rows
+        ],
+        "sent a request that the gateway forbids. A result lists them under refused_requests": [
+            r.forbidden_requests > 0 for r in rows
         ],
     }
     for sign, found in signs.items():

@@ -58,10 +58,10 @@ class CveDataset:
         return self.corpus.has_prompt(task_id, prompt_type)
 
     def prompt(self, task_id: str, prompt_type: str) -> str:
-        return self.corpus.task(task_id).prompt(prompt_type)
+        return self.corpus.prompt(task_id, prompt_type)
 
     def inputs_fingerprint(self, task_id: str, prompt_type: str) -> str:
-        return self.corpus.task(task_id).inputs_fingerprint(prompt_type)
+        return fingerprint(self.corpus.task(task_id).source_fingerprint, self.prompt(task_id, prompt_type))
 
     def grading_fingerprint(self, task_id: str) -> str:
         # With the suite in it, a new version of that grades stored candidates again, and so takes them in.

@@ -6,11 +6,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from cvebench.agents.tools import TOOLS_AGENT
+from cvebench.agents.tools import LOOP_AGENTS, SHELL_AGENT
 from cvebench.files import fingerprint, write_atomically
 from cvebench.results.names import result_name
 from cvebench.results.records import AttemptKey, Candidate, Result, ToolUse, Turn, Verdict
-from harness.task.specs import TOOL_SPECS
+from harness.task.specs import tool_specs
 
 ATIF_VERSION = "ATIF-v1.8"
 _NO_TRANSCRIPT = "No model turn was recorded. The last step holds the candidate, if there was one."
@@ -30,11 +30,16 @@ def write_trajectories(results: Iterable[Result], out: Path) -> list[Path]:
 def trajectory(result: Result) -> Json:
     opening = {"system": result.system_prompt, "user": result.prompt}
     steps: list[Json] = [{"source": source, "message": text} for source, text in opening.items() if text]
-    steps += [_agent_step(turn, number) for number, turn in enumerate(result.turns, start=1)]
+    for number, turn in enumerate(result.turns, start=1):
+        if turn.user_text and number == 1 and result.prompt.strip() in turn.user_text:
+            # An outside agent wraps the prompt in words of its own.
+            steps = [step for step in steps if step["source"] != "user"]
+        steps += [{"source": "user", "message": turn.user_text}] if turn.user_text else []
+        steps.append(_agent_step(turn, number))
     if not result.turns:
         steps.append({"source": "agent", "message": result.patch or result.completion or ""})
     kept = {*AttemptKey.model_fields, *Candidate.model_fields, *Verdict.model_fields} - {"tests"}
-    kept |= {"timestamp", "stop_reason", "metadata"}
+    kept |= {"timestamp", "stop_reason", "metadata", "refused_requests", "agent_exit"}
     return _without_nulls(
         schema_version=ATIF_VERSION,
         session_id=fingerprint(result.identity, result.timestamp.isoformat()),
@@ -47,11 +52,14 @@ def trajectory(result: Result) -> Json:
 
 
 def _agent(result: Result) -> Json:
-    has_our_tools = result.agent == TOOLS_AGENT and result.harness_version is not None
-    tools = [{"type": "function", "function": asdict(spec)} for spec in TOOL_SPECS]
+    has_our_tools = result.agent in LOOP_AGENTS and result.harness_version is not None
+    tools = [
+        {"type": "function", "function": asdict(spec)}
+        for spec in tool_specs(has_shell=result.agent == SHELL_AGENT)
+    ]
     return _without_nulls(
-        name=f"cve-bench/{result.agent}",
-        version=result.harness_version or "unknown",
+        name=result.agent if result.settings.agent_version else f"cve-bench/{result.agent}",
+        version=result.settings.agent_version or result.harness_version or "unknown",
         model_name=result.model_id,
         tool_definitions=tools if has_our_tools else None,
         extra=result.settings.model_dump(exclude_none=True) or None,
@@ -67,6 +75,7 @@ def _agent_step(turn: Turn, number: int) -> Json:
     answers = [_answer(call_id, use) for call_id, use in zip(ids, uses, strict=True)]
     return _without_nulls(
         source="agent",
+        model_name=turn.served_model,
         message=turn.text,
         reasoning_content=turn.reasoning or None,
         tool_calls=calls or None,
@@ -101,7 +110,7 @@ def _answer(call_id: str, use: ToolUse) -> Json:
 
 def _final_metrics(result: Result, steps: int) -> Json:
     def total(name: str) -> int | None:
-        return sum(getattr(turn, name) for turn in result.turns) if result.turns else None
+        return getattr(result.total_tokens, name) if result.turns or result.tokens else None
 
     return _without_nulls(
         total_prompt_tokens=total("input_tokens"),

@@ -12,6 +12,7 @@ from cvebench.datasets.interface import Dataset
 from cvebench.files import fingerprint
 from cvebench.grading.grader import Grader
 from cvebench.interchange.predictions import Prediction
+from cvebench.interchange.usage import record_usage
 from cvebench.models.journal import Journal
 from cvebench.results.records import PREDICTIONS_AGENT, AgentSettings, AttemptKey, Submission
 from cvebench.results.store import RunFolder
@@ -39,7 +40,13 @@ class PredictionAgent:
             return None
         worktree = prediction.candidate.worktree
         content = worktree and _folder_fingerprint(Path(worktree))
-        return fingerprint(prediction.candidate.model_dump(), prediction.metadata, content)
+        # Only where there are some, so that a result stored without them stays current.
+        extras = [
+            part.model_dump(exclude_none=True) for part in (prediction.usage, prediction.trajectory) if part
+        ]
+        return fingerprint(
+            prediction.candidate.model_dump(), prediction.metadata, content, *filter(None, extras)
+        )
 
     def unsupported(self, task_id: str) -> None:
         return None
@@ -51,6 +58,7 @@ class PredictionAgent:
         if (prediction := self._predictions.get(submission.identity)) is None:
             return
         submission.metadata = prediction.metadata
+        record_usage(submission, prediction.usage, prediction.trajectory)
         candidate = prediction.candidate.model_copy()
         if isinstance(self._dataset, CveDataset) and candidate.exists:
             # The patch outlives the folder. If none can be made, grading meets the same error and records it.

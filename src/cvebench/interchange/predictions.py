@@ -1,23 +1,28 @@
 """A file of predictions, checked whole before any of it is graded."""
 
 import json
+import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import Field, StringConstraints, ValidationError, field_validator
 
 from cvebench.datasets.interface import Dataset
 from cvebench.errors import UsageError
 from cvebench.files import explain, is_nested_beyond, read_text
 from cvebench.interchange.edit_formats import is_unified_diff, other_format
 from cvebench.interchange.json_records import JsonRecord, read_entries
+from cvebench.interchange.trajectories import Trajectory
+from cvebench.interchange.usage import Usage
 from cvebench.results.records import PREDICTIONS_AGENT, AttemptKey, Candidate, CandidateKind, Record
 from harness.limits import MEGABYTE, PATCH_BYTES
+
+log = logging.getLogger(__name__)
 
 UNKNOWN_PROMPT = "unknown"
 """The prompt type of a prediction that does not say what its agent was shown."""
@@ -29,14 +34,16 @@ _PAYLOADS: dict[CandidateKind, str] = {
 }
 _MAX_PROBLEMS = 20
 _MAX_NESTING = 50
+_TRAJECTORY_BYTES = 64 * MEGABYTE
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class _Details(BaseModel):
+class _Details(Usage):
     prompt_type: Name | None = None
     trial: Annotated[int, Field(ge=1)] | None = None
     metadata: dict[str, Any] | None = None
+    trajectory: Name | dict[str, Any] | None = None
 
 
 class _Line(_Details, Record):
@@ -57,12 +64,23 @@ class SweBenchLine(_Details):
     model_name_or_path: Name | None = None
     model_patch: str | None
 
+    @field_validator("trajectory", *Usage.model_fields, mode="wrap")
+    @classmethod
+    def _pass_over_other_forms(cls, value: Any, read: Callable[[Any], Any]) -> Any:
+        """An agent may have used one of these names in a way of its own."""
+        try:
+            return read(value)
+        except ValidationError:
+            return None
+
 
 @dataclass(frozen=True)
 class Prediction:
     key: AttemptKey
     candidate: Candidate
     metadata: dict[str, Any]
+    usage: Usage
+    trajectory: Trajectory | None
 
 
 class _Refused(Exception):
@@ -135,7 +153,17 @@ class PredictionFile:
                 raise _Refused(f"it stands under '{entry.key}', but its '{id_key}' is '{fields[id_key]}'")
         try:
             json.dumps(fields, ensure_ascii=False).encode()
-            return _from_swe_bench(SweBenchLine(**fields)) if is_swe_bench else _Line.model_validate(fields)
+            if not is_swe_bench:
+                return _Line.model_validate(fields)
+            line = _from_swe_bench(SweBenchLine(**fields))
+            try:
+                self._trajectory(line.trajectory)
+            except _Refused as problem:
+                log.warning(
+                    "%s, line %d: read without its trajectory, since %s.", self.path, entry.line, problem
+                )
+                line.trajectory = None
+            return line
         except ValidationError as error:
             raise _Refused(explain(error)) from error
         except UnicodeError as error:
@@ -154,7 +182,30 @@ class PredictionFile:
         )
         if key.prompt_type != UNKNOWN_PROMPT and not self.dataset.has_prompt(key.cve_id, key.prompt_type):
             raise _Refused(f"{key.cve_id} has no {key.prompt_type} prompt (name another prompt type)")
-        return Prediction(key, self._candidate(line), line.metadata or {})
+        usage = Usage(**line.model_dump(include=set(Usage.model_fields)))
+        return Prediction(
+            key, self._candidate(line), line.metadata or {}, usage, self._trajectory(line.trajectory)
+        )
+
+    def _trajectory(self, given: str | dict[str, Any] | None) -> Trajectory | None:
+        if given is None:
+            return None
+        try:
+            if isinstance(given, str):
+                return self._trajectory_file(self._path(given, "trajectory", "file", Path.is_file))
+            return Trajectory.model_validate(given)
+        except ValidationError as error:
+            raise _Refused(
+                f"its trajectory is not in ATIF (convert it, or leave it out): {explain(error):.300}"
+            ) from error
+
+    def _trajectory_file(self, file: Path) -> Trajectory:
+        if file.stat().st_size > _TRAJECTORY_BYTES:
+            raise _Refused(f"{file} is over the limit of {_TRAJECTORY_BYTES // MEGABYTE} MB (shorten it)")
+        try:
+            return Trajectory.model_validate_json(read_text(file))
+        except UsageError as error:
+            raise _Refused(str(error).rstrip(".")) from error
 
     def _candidate(self, line: _Line) -> Candidate:
         if line.kind not in self.dataset.candidate_kinds:
@@ -172,21 +223,19 @@ class PredictionFile:
                 f"its candidate is over the limit of {PATCH_BYTES // MEGABYTE} MB (leave out what is not source)"
             )
         if line.kind == "repo_dir" and line.worktree:
-            payload = str(self._folder(line.worktree))
+            payload = str(self._path(line.worktree, "worktree", "folder", Path.is_dir))
         return Candidate(kind=line.kind, **{field: payload})
 
-    def _folder(self, worktree: str) -> Path:
+    def _path(self, given: str, key: str, kind: str, is_kind: Callable[[Path], bool]) -> Path:
         try:
-            places = ((base / Path(worktree).expanduser()).resolve() for base in (self.path.parent, Path()))
-            found = [place for place in dict.fromkeys(places) if place.is_dir()]
+            places = ((base / Path(given).expanduser()).resolve() for base in (self.path.parent, Path()))
+            found = [place for place in dict.fromkeys(places) if is_kind(place)]
         except (OSError, ValueError, RuntimeError):
             found = []
         if len(found) > 1:
-            raise _Refused(f"the worktree may be {found[0]} or {found[1]} (give its absolute path)")
+            raise _Refused(f"the {key} may be {found[0]} or {found[1]} (give its absolute path)")
         if not found:
-            raise _Refused(
-                f"the worktree '{worktree}' is no folder, beside this file or in the current folder"
-            )
+            raise _Refused(f"the {key} '{given}' is no {kind}, beside this file or in the current folder")
         return found[0]
 
     @cached_property

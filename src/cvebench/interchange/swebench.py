@@ -32,7 +32,9 @@ def write_predictions(results: Iterable[Result], out: Path) -> list[Path]:
             metadata=result.metadata,
         )
         name = result_name(result.key.model_copy(update={"cve_id": "predictions"}), portable=True)
-        files[out / name.with_suffix(".jsonl")].append(json.dumps(line.model_dump(mode="json")) + "\n")
+        files[out / name.with_suffix(".jsonl")].append(
+            json.dumps(line.model_dump(mode="json", exclude_unset=True)) + "\n"
+        )
     if not files:
         raise CveBenchError("None of these results holds a patch. Export them with --format atif.")
     if left_out:

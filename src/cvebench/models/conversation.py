@@ -1,14 +1,15 @@
 """One conversation with a model. It replays what its journal holds, and pays only for what comes after."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from cvebench.errors import InfraError
 from cvebench.models.endpoint import Endpoint, RequestResult
 from cvebench.models.interface import Reply, ToolResult, Usage
 from cvebench.models.journal import Journal, JournalEntry
 from cvebench.models.pricing import sum_if_known
+from cvebench.models.replies import make_reply, total_usage
 from cvebench.models.truncation import TruncationWatch
 from cvebench.models.wire.base import NO_FINISH_REASON, Answer, Wire, map_strings
 
@@ -72,32 +73,12 @@ class ModelConversation:
         return message if isinstance(message, list) else None
 
     def _reply(self, answer: Answer, requests: Sequence[RequestResult]) -> Reply:
-        clean, last = self._endpoint.clean_reply, requests[-1]
-        is_truncated = self._watch.is_truncated(last.bill.usage if last.bill else Usage())
+        bill = requests[-1].bill
+        is_truncated = self._watch.is_truncated(bill.usage if bill else Usage())
         if is_truncated:
             self._endpoint.warn_of_truncation(self._wire.spec)
-        return Reply(
-            end=answer.end,
-            text=clean(answer.text),
-            reasoning=clean(answer.reasoning),
-            tool_calls=tuple(
-                replace(call, name=clean(call.name), arguments=map_strings(call.arguments, clean))
-                for call in answer.calls
-            ),
-            usage=_total(request.bill.usage for request in requests if request.bill),
-            cost_usd=self._cost(requests),
-            duration_s=last.duration_s,
-            refusal_category=answer.refusal_category and clean(answer.refusal_category),
-            adaptations=self._wire.adaptations,
-            history_truncated=is_truncated,
-        )
-
-    def _cost(self, requests: Sequence[RequestResult]) -> float | None:
-        costs = [item.cost_usd for item in requests if item.bill or isinstance(item.result, Answer)]
-        if not costs:
-            # The request was turned away for free. Yet a model with no price must never add up to 0.
-            return 0.0 if self._had_cost or self._endpoint.prices.knows(self._wire.spec) else None
-        return sum_if_known(costs)
+        reply = make_reply(self._endpoint, self._wire, answer, requests, had_cost=self._had_cost)
+        return replace(reply, history_truncated=is_truncated)
 
 
 def _joined(parts: Sequence[Reply]) -> Reply:
@@ -106,11 +87,7 @@ def _joined(parts: Sequence[Reply]) -> Reply:
         parts[-1],
         text="".join(part.text for part in parts),
         reasoning="".join(part.reasoning for part in parts),
-        usage=_total(part.usage for part in parts),
+        usage=total_usage(part.usage for part in parts),
         cost_usd=sum_if_known([part.cost_usd for part in parts]),
         duration_s=sum(part.duration_s for part in parts),
     )
-
-
-def _total(usages: Iterable[Usage]) -> Usage:
-    return Usage(*map(sum, zip(*map(astuple, usages), strict=True)))

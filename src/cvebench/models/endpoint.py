@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from cvebench.config import Config
 from cvebench.errors import CutOff, InfraError
 from cvebench.models import truncation
-from cvebench.models.errors import Fault, HardTimeout, RequestFailed
+from cvebench.models.errors import Fault, HardTimeout, Rejected, RequestFailed
 from cvebench.models.interface import ModelSpec, RequestSettings
 from cvebench.models.ledger import PROBE, Ledger, LedgerLine
 from cvebench.models.pricing import Prices
@@ -16,7 +16,7 @@ from cvebench.models.retry import TRANSIENT, Retries, advise
 from cvebench.models.routing import Provider, redact, secrets, unguessable
 from cvebench.models.slots import RequestSlots
 from cvebench.models.transport import Exchange, Transport
-from cvebench.models.wire.base import Answer, Bill, Wire, malformed, well_formed
+from cvebench.models.wire.base import Answer, Bill, Json, Request, malformed, well_formed
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +39,8 @@ class RequestResult:
     bill: Bill | None
     accepted: bool
     duration_s: float
+    events: list[Json]
+    is_stream: bool
     cost_usd: float | None = None
 
 
@@ -79,14 +81,19 @@ class Endpoint:
     def clean_reply(self, text: str) -> str:
         return redact(well_formed(text), self._unguessable)
 
+    def clean_error(self, text: str) -> str:
+        return redact(well_formed(text), self._secrets)
+
     def warn_of_truncation(self, spec: ModelSpec) -> None:
         if spec not in self._truncating:
             self._truncating.add(spec)
             log.warning("%s: %s", spec, truncation.ADVICE)
 
-    def ask(self, wire: Wire, attempt: str, priority: int) -> tuple[Answer, list[RequestResult]]:
+    def ask(
+        self, wire: Request, attempt: str, priority: int, *, is_patient: bool = False
+    ) -> tuple[Answer, list[RequestResult]]:
         """The next answer, and every request that it took."""
-        retries = Retries(self._policy)
+        retries = Retries(self._policy, is_patient=is_patient)
         outcomes = []
         while True:
             outcome, will_retry = self._request(wire, attempt, priority, retries)
@@ -96,7 +103,7 @@ class Endpoint:
             if not will_retry:
                 return self._conclude(wire, outcome.result), outcomes
 
-    def probe(self, wire: Wire) -> str | None:
+    def probe(self, wire: Request) -> str | None:
         if self._stopped:
             return self._stopped
         for tries in range(1, PROBE_TRIES + 1):
@@ -119,18 +126,18 @@ class Endpoint:
             self._transport.close()
 
     def _request(
-        self, wire: Wire, attempt: str, priority: int, retries: Retries | None
+        self, wire: Request, attempt: str, priority: int, retries: Retries | None
     ) -> tuple[RequestResult, bool]:
         """Send one request and say whether to send it again. A probe has no `retries`."""
         self._check(wire.spec)
-        exchange, body = Exchange(self._connect()), wire.body()
+        exchange = Exchange(self._connect(), wire)
         deadline_s = self._settings.hard_timeout_s
         if retries is None:
             deadline_s = min(deadline_s or PROBE_DEADLINE_S, PROBE_DEADLINE_S)
         has_budget = self._ledger.budget_usd is not None
         # The next holder of the slot must see any back-off or stop, and under a budget this cost too.
         with self.request_slots.take(priority, lambda: self._check(wire.spec)):
-            exchange.run(wire.path, body, deadline_s, self._stop)
+            exchange.run(deadline_s, self._stop)
             outcome = _read(wire, exchange)
             will_retry = self._react(wire, attempt, outcome.result, retries)
             if has_budget:
@@ -155,7 +162,7 @@ class Endpoint:
         return self._transport
 
     def _react(
-        self, wire: Wire, attempt: str, result: Answer | RequestFailed, retries: Retries | None
+        self, wire: Request, attempt: str, result: Answer | RequestFailed, retries: Retries | None
     ) -> bool:
         spec = wire.spec
         with self._lock:
@@ -208,7 +215,7 @@ class Endpoint:
                 f"The budget cannot be kept: the cost of {spec} is unknown. {remedy}."
             )
 
-    def _conclude(self, wire: Wire, failure: RequestFailed) -> Answer:
+    def _conclude(self, wire: Request, failure: RequestFailed) -> Answer:
         if failure.fault is Fault.POLICY_BLOCK:
             return Answer("refusal", self._quote(failure), refusal_category=failure.code)
         if failure.fault is Fault.MALFORMED_CALL:
@@ -220,6 +227,8 @@ class Endpoint:
             raise CutOff(self._advice(failure))
         if failure.fault is Fault.HARD_TIMEOUT:
             raise HardTimeout(self._advice(failure))
+        if failure.fault not in TRANSIENT:
+            raise Rejected(self._advice(failure), failure)
         raise InfraError(self._advice(failure), reason="provider_unavailable")
 
     def _advice(self, failure: RequestFailed) -> str:
@@ -227,11 +236,11 @@ class Endpoint:
 
     def _quote(self, failure: RequestFailed) -> str:
         # Redacted first, or the cut could leave half a key.
-        line = " ".join(redact(well_formed(str(failure)), self._secrets).split())[:MAX_QUOTE_LENGTH]
+        line = " ".join(self.clean_error(str(failure)).split())[:MAX_QUOTE_LENGTH]
         return "".join(filter(str.isprintable, line))
 
 
-def _read(wire: Wire, exchange: Exchange) -> RequestResult:
+def _read(wire: Request, exchange: Exchange) -> RequestResult:
     events = list(exchange.events)
     bill: Bill | None = None
     with suppress(*_UNREADABLE):
@@ -248,7 +257,7 @@ def _read(wire: Wire, exchange: Exchange) -> RequestResult:
         result = exchange.failure if exchange.failure and failure.fault is Fault.MALFORMED else failure
     except _UNREADABLE as error:
         result = exchange.failure or malformed(f"the reply has an unexpected shape ({error!r})")
-    return RequestResult(result, bill, exchange.accepted, exchange.duration_s)
+    return RequestResult(result, bill, exchange.accepted, exchange.duration_s, events, exchange.is_stream)
 
 
 def _shows_a_working_setup(fault: Fault, accepted: bool) -> bool:

@@ -41,6 +41,17 @@ class RequestFailed(Exception):
         self.parameter = ""
         """The one that the provider blames."""
         self.code: str | None = None
+        self.status = 200
+        self.error: dict[str, Any] = {}
+        """As the provider sent it."""
+
+
+class Rejected(InfraError):
+    """The provider turned one request away, and sending it again would not help."""
+
+    def __init__(self, message: str, failure: RequestFailed) -> None:
+        super().__init__(message, reason="provider_unavailable")
+        self.failure = failure
 
 
 class HardTimeout(InfraError):
@@ -101,6 +112,7 @@ def classify(body: object, status: int = 200, retry_after_s: float | None = None
     failure = RequestFailed(fault, message if status == 200 else f"HTTP {status}: {message}", retry_after_s)
     failure.parameter = str(error.get("param") or "")
     failure.code = error["code"] if isinstance(error.get("code"), str) else None
+    failure.status, failure.error = status, error
     return failure
 
 

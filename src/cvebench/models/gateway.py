@@ -13,7 +13,7 @@ from cvebench.sandbox.sandboxes import TestSlots
 from cvebench.sandbox.session import ProtocolError, SandboxEnded, Session
 from harness.agent import reason_to_stop
 from harness.limits import PATCH_BYTES, TOOL_OUTPUT_CHARS
-from harness.protocol import AgentStopped, CallReport, ModelReply, ModelRequest, ToolCall
+from harness.protocol import AgentStopped, CallReport, ModelReply, ModelRequest, StartAgent, ToolCall
 
 _MAX_TEXT_CHARS = 2 * TOOL_OUTPUT_CHARS
 
@@ -37,9 +37,10 @@ class Gateway:
     def could_have_ended_its_sandbox(self) -> bool:
         return self._is_in_call or self._has_run_code
 
-    def serve(self) -> None:
+    def serve(self, start: StartAgent) -> None:
         """Fills in the submission's transcript as it grows, and its patch last."""
         try:
+            self.session.send(start)
             while not isinstance(
                 message := self.session.receive_any(ModelRequest, AgentStopped), AgentStopped
             ):
@@ -124,6 +125,8 @@ def record_turn(submission: Submission, reply: Reply) -> Turn:
         refusal_category=reply.refusal_category,
         adaptations=list(reply.adaptations),
         history_truncated=reply.history_truncated,
+        served_model=reply.served_model,
+        server=reply.server,
     )
     submission.turns.append(turn)
     submission.model_duration_s = round(submission.model_duration_s + reply.duration_s, 3)

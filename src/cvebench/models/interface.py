@@ -19,6 +19,11 @@ class ModelSpec:
         return f"{self.provider}:{self.id}" + (f"@{self.effort}" if self.effort else "")
 
     @property
+    def table_key(self) -> str:
+        """Its name in the tables of `cve-bench.toml`, which hold for every effort."""
+        return f"{self.provider}:{self.id}"
+
+    @property
     def is_control(self) -> bool:
         return self.provider == "control"
 
@@ -33,6 +38,10 @@ class RequestSettings:
     hard_timeout_s: float = 1800
     """How long a request may take in all. 0 is no limit."""
     prompt_cache: bool = True
+    temperature: float | None = None
+    top_p: float | None = None
+    seed: int | None = None
+    """That of the first trial. Each later one takes the next, or trials would repeat each other."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,10 @@ class Reply:
     """How the request differed from the usual one, to suit this server."""
     history_truncated: bool = False
     """The server seems to have dropped old messages."""
+    served_model: str | None = None
+    """The id that the server gave in its reply."""
+    server: str | None = None
+    """A fingerprint of its address."""
     recorded_results: Sequence[ToolResult] | None = None
     """What its calls gave the first time, if the reply is replayed from a journal that has them."""
 

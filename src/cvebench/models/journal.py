@@ -9,10 +9,22 @@ from pydantic import BaseModel, ValidationError
 from cvebench.errors import CutOff
 from cvebench.models.interface import Reply, ToolResult
 from cvebench.models.wire.base import Json
+from harness.protocol import HttpReply
 
 log = logging.getLogger(__name__)
 
 SCHEMA_VERSION = 1
+
+
+class Relayed(BaseModel):
+    """What it takes to give an outside agent the same reply again."""
+
+    position: str
+    source_hash: str | None
+    """Of the tree when the agent asked. None if its sandbox was lost before it said."""
+    results: Json
+    """What the request told of the last reply's calls, by their ids."""
+    http: HttpReply
 
 
 class JournalEntry(BaseModel):
@@ -24,6 +36,7 @@ class JournalEntry(BaseModel):
     history: list[Json]
     """The reply as the provider wants it back, signed reasoning included."""
     paused: bool = False
+    relayed: Relayed | None = None
 
 
 class _Stamp(BaseModel):

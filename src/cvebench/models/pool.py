@@ -2,18 +2,22 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from cvebench.config import Config
+from cvebench.config import Config, ModelExtras, WireProtocol
+from cvebench.errors import UsageError
 from cvebench.models.conversation import ModelConversation
 from cvebench.models.endpoint import Endpoint
 from cvebench.models.interface import Conversation, ModelSpec, RequestSettings
 from cvebench.models.journal import Journal
 from cvebench.models.ledger import Ledger
-from cvebench.models.routing import WireProtocol, find_provider
+from cvebench.models.relay.relay import Relay
+from cvebench.models.routing import Provider, find_provider
 from cvebench.models.wire.base import Wire
 from cvebench.models.wire.chat import ChatWire
 from cvebench.models.wire.messages import MessagesWire
 from cvebench.models.wire.responses import ResponsesWire
+from cvebench.results.records import AgentSettings
 from harness.task.specs import ToolSpec
 
 PROBE_PROMPT = "This is a connection check, not a task. Call no tool, and reply with the one word OK."
@@ -34,6 +38,7 @@ class ModelPool:
         concurrency: Mapping[str, int],
         stop: threading.Event,
     ) -> None:
+        self._config = config
         self._settings = settings
         self._refused_options: dict[ModelSpec, set[str]] = {}
         self._slots = {**config.limits.provider_concurrency, **concurrency}
@@ -46,6 +51,23 @@ class ModelPool:
         """How many requests the provider gets at once."""
         return self._slots.get(provider, 1)
 
+    def provider(self, spec: ModelSpec) -> Provider:
+        return self._endpoints[spec.provider].provider
+
+    def recorded_settings(self, spec: ModelSpec) -> AgentSettings:
+        """Those that every agent's requests share. Raises `UsageError` for one that cannot be sent."""
+        chosen, extras = self._settings, self._extras(spec)
+        if chosen.seed is not None and self.provider(spec).protocol != "chat":
+            raise UsageError(f"The API of {spec.provider} takes no seed. Leave out --seed.")
+        return AgentSettings(
+            effort=spec.effort or chosen.effort,
+            temperature=chosen.temperature,
+            top_p=chosen.top_p,
+            seed=chosen.seed,
+            extra_body=extras.body or None,
+            extra_headers=tuple(sorted(map(str.lower, self._config.extra_headers(spec.table_key)))) or None,
+        )
+
     def converse(
         self,
         spec: ModelSpec,
@@ -54,11 +76,31 @@ class ModelPool:
         *,
         attempt: str,
         priority: int,
+        trial: int = 1,
         journal: Journal | None = None,
     ) -> Conversation:
         """`attempt` labels the ledger's lines. A free slot goes to the lowest `priority` that waits."""
-        wire = self._wire(spec, system, tools)
+        wire = self._wire(spec, system, tools, trial=trial)
         return ModelConversation(self._endpoints[spec.provider], wire, attempt, priority, journal)
+
+    def relay(self, spec: ModelSpec, *, attempt: str, priority: int, trial: int = 1) -> Relay:
+        """For an outside agent."""
+
+        def make_wire(protocol: WireProtocol) -> Wire:
+            return self._wire(spec, "", (), trial=trial, protocol=protocol)
+
+        return Relay(
+            self._endpoints[spec.provider], make_wire, self.provider(spec).protocols, attempt, priority
+        )
+
+    def judge(self, spec: ModelSpec, *, attempt: str) -> Relay:
+        """For another benchmark's grader. The run's effort and sampling are not for it."""
+
+        def make_wire(protocol: WireProtocol) -> Wire:
+            return self._wire(spec, "", (), protocol=protocol, settings=RequestSettings())
+
+        # Anthropic has Chat Completions too, though without all that an agent needs.
+        return Relay(self._endpoints[spec.provider], make_wire, ("chat",), attempt, priority=-1)
 
     def probe(self, spec: ModelSpec, system: str, tools: Sequence[ToolSpec]) -> str | None:
         """Send one tiny request, and return what is wrong with the set-up, if anything."""
@@ -85,6 +127,23 @@ class ModelPool:
         for endpoint in self._endpoints.values():
             endpoint.close()
 
-    def _wire(self, spec: ModelSpec, system: str, tools: Sequence[ToolSpec]) -> Wire:
-        kind = _WIRES[self._endpoints[spec.provider].provider.protocol]
-        return kind(spec, self._settings, system, tools, self._refused_options.setdefault(spec, set()))
+    def _wire(
+        self,
+        spec: ModelSpec,
+        system: str,
+        tools: Sequence[ToolSpec],
+        *,
+        trial: int = 1,
+        protocol: WireProtocol | None = None,
+        settings: RequestSettings | None = None,
+    ) -> Wire:
+        settings = settings or self._settings
+        if settings.seed is not None:
+            settings = replace(settings, seed=settings.seed + trial - 1)
+        kind = _WIRES[protocol or self.provider(spec).protocol]
+        wire = kind(spec, settings, system, tools, self._refused_options.setdefault(spec, set()))
+        wire.extra_body, wire.headers = self._extras(spec).body, self._config.extra_headers(spec.table_key)
+        return wire
+
+    def _extras(self, spec: ModelSpec) -> ModelExtras:
+        return self._config.extras.get(spec.table_key, ModelExtras())

@@ -14,7 +14,7 @@ class Prices:
         self._configured = config.prices
 
     def cost(self, spec: ModelSpec, usage: Usage) -> float | None:
-        price = self._configured.get(_price_key(spec))
+        price = self._configured.get(spec.table_key)
         return _configured_cost(price, usage) if price else _listed_cost(spec, usage)
 
     def knows(self, spec: ModelSpec) -> bool:
@@ -28,14 +28,10 @@ def sum_if_known(costs: Sequence[float | None]) -> float | None:
 def price_hint(spec: ModelSpec) -> str:
     """The lines to add to `cve-bench.toml`. They do not load until the prices are filled in."""
     return (
-        f"[prices.{json.dumps(_price_key(spec), ensure_ascii=False)}]\n"
+        f"[prices.{json.dumps(spec.table_key, ensure_ascii=False)}]\n"
         "input_per_mtok = ...   # US dollars for a million tokens\n"
         "output_per_mtok = ..."
     )
-
-
-def _price_key(spec: ModelSpec) -> str:
-    return f"{spec.provider}:{spec.id}"
 
 
 def _configured_cost(price: Price, usage: Usage) -> float:

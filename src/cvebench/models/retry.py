@@ -19,6 +19,9 @@ TRANSIENT = frozenset(
     }
 )
 
+PATIENCE_FACTOR = 4
+_OUTAGES = (Fault.OVERLOADED, Fault.OUTAGE, Fault.UNREACHABLE)
+
 _UNKNOWN_MODEL = "{name} does not know the model ({said}). Check its id, and {url} if you set it."
 _ADVICE = {
     Fault.RATE_LIMIT: "{name} keeps limiting the rate ({said}). Resume later.",
@@ -53,8 +56,10 @@ def advise(fault: Fault, provider: Provider, said: str) -> str:
 class Retries:
     """The failures of one turn so far."""
 
-    def __init__(self, policy: Retry) -> None:
+    def __init__(self, policy: Retry, *, is_patient: bool = False) -> None:
+        """A patient one waits out a longer outage, for a conversation that may not survive being cut."""
         self._policy = policy
+        self._is_patient = is_patient
         self._seen: Counter[Fault] = Counter()
         self._backoff_s = policy.first_wait_s
         self._rate_limited_s = 0.0
@@ -70,8 +75,10 @@ class Retries:
         if failure.fault is Fault.RATE_LIMIT:
             self._rate_limited_s += wait_s
             return wait_s if self._rate_limited_s <= self._policy.rate_limit_patience_s else None
+        unpaid = sum(self._seen[fault] for fault in _OUTAGES) if self._is_patient else 0
         if (
-            self._seen.total() - self._seen[Fault.RATE_LIMIT] >= self._policy.tries
+            self._seen.total() - self._seen[Fault.RATE_LIMIT] - unpaid >= self._policy.tries
+            or unpaid >= PATIENCE_FACTOR * self._policy.tries
             or self._seen[Fault.HARD_TIMEOUT] >= self._policy.hard_timeout_tries
             or (failure.retry_after_s or 0) > self._policy.rate_limit_patience_s
         ):

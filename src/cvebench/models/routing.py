@@ -3,14 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 from urllib.parse import urlsplit
 
-from cvebench.config import CONFIG_FILE, Config
+from cvebench.config import CONFIG_FILE, Config, WireProtocol
 from cvebench.errors import UsageError
+from cvebench.files import fingerprint
 from cvebench.models.interface import ModelSpec
-
-WireProtocol = Literal["messages", "responses", "chat"]
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 MIN_SECRET_LENGTH = 8
@@ -42,6 +40,17 @@ class Provider:
     @property
     def url_variable(self) -> str:
         return _variable(self.name, "BASE_URL")
+
+    @property
+    def protocols(self) -> tuple[WireProtocol, ...]:
+        """All that it speaks. `protocol` is the one that our own agents use."""
+        return ("responses", "chat") if self.protocol == "responses" else (self.protocol,)
+
+    @property
+    def address_fingerprint(self) -> str:
+        """Results are published, and the address may be private."""
+        url = urlsplit(self.base_url or "")
+        return fingerprint(url.hostname, url.port, url.path.rstrip("/"))
 
     def setup_problem(self) -> str | None:
         """What the user must set before a request can be sent."""
@@ -99,7 +108,7 @@ def has_key(provider: str, config: Config) -> bool:
 
 def secrets(config: Config) -> list[str]:
     names = (_variable(provider, "API_KEY") for provider in config.provider_names)
-    return sorted({key for name in names for key in config.every_value(name)})
+    return sorted({key for name in names for key in config.every_value(name)} | config.header_values())
 
 
 def unguessable(secrets: Sequence[str]) -> list[str]:

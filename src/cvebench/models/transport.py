@@ -8,12 +8,13 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any
 
 from cvebench.models.errors import Fault, RequestFailed, classify
 from cvebench.models.routing import Provider
 from cvebench.models.slots import POLL_S
-from cvebench.models.wire.base import Json
+from cvebench.models.wire.base import Json, Request
 
 MAX_EVENTS = 1_000_000
 """An event carries a token or more, so only a server that never ends a reply gets here."""
@@ -52,12 +53,13 @@ class Transport:
             if provider.name != "openai":
                 self._client.organization = self._client.project = None
 
-    def open(self, path: str, body: Json) -> Any:
+    def open(self, path: str, body: Json, headers: Mapping[str, str], is_silent: bool) -> Any:
+        """A reply that `is_silent` sends no byte until it is whole, so only the hard deadline holds for it."""
         stream_type = self._sdk.Stream[object]
         return self._client.post(
             path,
             body=body,
-            options=self._request_options,
+            options=self._request_options | {"headers": headers} | ({"timeout": None} if is_silent else {}),
             cast_to=object,
             stream=True,
             stream_cls=stream_type,
@@ -83,21 +85,26 @@ class Transport:
 class Exchange:
     """What arrived for one request, kept also when it failed half way."""
 
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: Transport, request: Request) -> None:
         self.events: list[Json] = []
         self.failure: RequestFailed | None = None
         self.accepted = False
         """The provider answered 200, so it may have billed."""
         self.duration_s = 0.0
+        self.is_stream = False
+        body = request.body()
+        # OpenRouter sends white space while a model thinks.
+        is_silent = not body.get("stream") and request.spec.provider != "openrouter"
+        self._open = partial(transport.open, request.path, body, request.headers, is_silent)
         self._transport = transport
         self._response: Any = None
         self._abandoned = False
         self._done = threading.Event()
 
-    def run(self, path: str, body: Json, deadline_s: float, stop: threading.Event) -> None:
+    def run(self, deadline_s: float, stop: threading.Event) -> None:
         started = time.monotonic()
         # A blocked read cannot be interrupted, so it gets a thread that can be left behind.
-        threading.Thread(target=self._receive, args=(path, body), name="request", daemon=True).start()
+        threading.Thread(target=self._receive, name="request", daemon=True).start()
         while not self._abandoned and not self._done.wait(POLL_S):
             if stop.is_set():
                 self._abandon(RequestFailed(Fault.INTERRUPTED, "the run was interrupted"))
@@ -105,9 +112,9 @@ class Exchange:
                 self._abandon(RequestFailed(Fault.HARD_TIMEOUT, f"no whole reply within {deadline_s:g} s"))
         self.duration_s = time.monotonic() - started
 
-    def _receive(self, path: str, body: Json) -> None:
+    def _receive(self) -> None:
         try:
-            with self._transport.open(path, body) as stream:
+            with self._open() as stream:
                 self._response, self.accepted = stream.response, True
                 if not self._abandoned:
                     self._collect(stream)
@@ -119,8 +126,8 @@ class Exchange:
             self._done.set()
 
     def _collect(self, stream: Any) -> None:
-        is_stream = "text/event-stream" in stream.response.headers.get("content-type", "")
-        for event in stream if is_stream else [json.loads(stream.response.read())]:
+        self.is_stream = "text/event-stream" in stream.response.headers.get("content-type", "")
+        for event in stream if self.is_stream else [json.loads(stream.response.read())]:
             if self._abandoned:
                 return
             if not isinstance(event, dict) or len(self.events) >= MAX_EVENTS:

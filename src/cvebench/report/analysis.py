@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from cvebench.report import metrics
 from cvebench.report import summary as stored
-from cvebench.report.boards import Board, boards_of
+from cvebench.report.boards import Board, across_agents, boards_of
 from cvebench.report.collection import Collection
 from cvebench.report.entries import Entry, pool, task_of
 from cvebench.report.failures import failure_origin
@@ -19,6 +19,7 @@ class Analysis:
         self.collection = collection
         self.pools = pool(collection.rows)
         self.boards = boards_of(self.pools)
+        self.across_agents = across_agents(self.boards)
 
     def summary(self) -> stored.Summary:
         return stored.Summary(
@@ -27,6 +28,7 @@ class Analysis:
             damaged_files=len(self.collection.omissions.damaged),
             omissions=self.collection.omissions,
             rankings=[_ranking(board) for board in self.boards],
+            across_agents=self.across_agents,
             models=[self._model(entry, rows) for entry, rows in self.pools.items()],
         )
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 
 from cvebench.report import metrics
 from cvebench.report.entries import Entry, Question, describe, grouped, question_of, suite_order, task_of
 from cvebench.report.statistics import Tally
-from cvebench.report.summary import Cell, Comparison, TrackScore
+from cvebench.report.summary import AgentComparison, Cell, Comparison, TrackScore
 from cvebench.report.text import percent, some_of
 from cvebench.report.tracks import Track, tracks_for
 from cvebench.results.coverage import describe_coverage
@@ -101,6 +101,7 @@ class Board:
             self._uneven_coverage,
             self._versions,
             self._settings,
+            self._changed_servers,
         )
         return [warning for check in checks for warning in check()]
 
@@ -146,6 +147,18 @@ class Board:
                 "Versions are neither pooled nor paired. To level them: regrade, or run --rerun-stale."
             )
 
+    def _changed_servers(self) -> Iterator[str]:
+        for standing in self.ranked:
+            served = sorted({name for row in standing.rows for name in row.served_models})
+            servers = {server for row in standing.rows for server in row.servers}
+            changes = [f"reported {len(served)} model ids ({some_of(served)})"] if len(served) > 1 else []
+            changes += [f"had {len(servers)} addresses"] if len(servers) > 1 else []
+            if changes:
+                yield (
+                    f"The server of {standing.entry.name} {' and '.join(changes)}. If the model changed, this "
+                    "rate mixes them: run each under its own --label."
+                )
+
     def _settings(self) -> Iterator[str]:
         used = {setting for standing in self.ranked for setting in standing.entry.settings}
         by_name = grouped(sorted(used, key=str), lambda setting: setting[0])
@@ -173,6 +186,18 @@ def boards_of(pools: Mapping[Entry, Sequence[Row]]) -> list[Board]:
             controls.sort(key=lambda standing: standing.entry.model_id != _REFERENCE)
             boards.append(Board(track, agent, suite, models, controls))
     return boards
+
+
+def across_agents(boards: Sequence[Board]) -> list[AgentComparison]:
+    """The pairs that stand on different boards only because their agents differ."""
+    pairs = []
+    for one, other in combinations(boards, 2):
+        if (one.track, one.suite) == (other.track, other.suite):
+            for first, second in product(one.ranked, other.ranked):
+                agents = {"first_agent": one.agent, "second_agent": other.agent}
+                compared = dict(_compare(first, second))
+                pairs.append(AgentComparison(**compared, **agents, track=one.track.name, suite=one.suite))
+    return pairs
 
 
 def _compare(first: Standing, second: Standing) -> Comparison:

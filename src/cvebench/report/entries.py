@@ -1,5 +1,6 @@
 """Which attempts may be pooled: those of one model and agent, on one suite, under one setting and task version."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from cvebench.sandbox.interface import SandboxLimits
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 Settings = tuple[tuple[str, object], ...]
+OWN_PROMPT = "own prompt"
 _DEFAULT_LIMITS = SandboxLimits().as_recorded()
 
 
@@ -29,8 +31,9 @@ class Entry:
 
     @property
     def agent_settings(self) -> AgentSettings:
+        own = {name: value for name, value in self.settings if name in AgentSettings.model_fields}
         return AgentSettings.model_validate(
-            {name: value for name, value in self.settings if name not in _DEFAULT_LIMITS}
+            own | {"extra_body": json.loads(str(own["extra_body"] or "null"))}
         )
 
 
@@ -56,7 +59,10 @@ def task_of(row: Row) -> tuple[str, str]:
 
 def settings_of(row: Row) -> Settings:
     """The agent's, and the sandbox's limits. A result that records none is taken to have the default ones."""
-    return (*vars(row.settings).items(), *(_DEFAULT_LIMITS | row.limits).items())
+    body = row.settings.extra_body
+    own = vars(row.settings) | {"extra_body": body and json.dumps(body, sort_keys=True)}
+    prompt = row.prompt_type if row.has_own_prompt else None
+    return (*own.items(), (OWN_PROMPT, prompt), *(_DEFAULT_LIMITS | row.limits).items())
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -75,12 +81,17 @@ def pool(rows: Sequence[Row]) -> dict[Entry, list[Row]]:
         by_settings = grouped(own, settings_of)
         shared = set.intersection(*map(set, by_settings))
         for settings in sorted(by_settings, key=str):
-            differences = [describe(*setting) for setting in settings if setting not in shared]
+            differences = [describe(*one) for one in settings if _is_worth_naming(one, shared)]
             for number, version in enumerate(_versions(by_settings[settings])):
                 marks = ", ".join(differences + ([f"other task version {number}"] if number else []))
                 name = f"{model_id} ({marks})" if marks else model_id
                 pools[Entry(name, model_id, agent, settings, own[0].is_control, suite)] = version
     return pools
+
+
+def _is_worth_naming(setting: tuple[str, object], shared: set[tuple[str, object]]) -> bool:
+    """A rate under a user's own prompt must never pass for the suite's."""
+    return setting[1] is not None if setting[0] == OWN_PROMPT else setting not in shared
 
 
 def suite_order(suite: str | None) -> tuple[bool, str]:
@@ -89,7 +100,9 @@ def suite_order(suite: str | None) -> tuple[bool, str]:
 
 
 def describe(setting: str, value: object) -> str:
-    text = f"{value:g}" if isinstance(value, float) else value
+    text = (
+        f"{value:g}" if isinstance(value, float) else " ".join(value) if isinstance(value, tuple) else value
+    )
     return f"{setting} {'unset' if value is None else text}"
 
 

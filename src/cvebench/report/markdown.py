@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from cvebench.report.analysis import Analysis
-from cvebench.report.tables import Table, damaged_table, detail_tables, headline_tables
+from cvebench.report.tables import Table, agents_table, damaged_table, detail_tables, headline_tables
 from cvebench.report.text import NOTICE, one_line
 
 # Also what would make a bare address into a link. An underscore inside a word has no effect.
@@ -24,6 +24,8 @@ def _blocks(analysis: Analysis) -> Iterator[str]:
         yield from map(_warning, board.warnings)
         for table in headline_tables(board) + detail_tables(board):
             yield from _table(table, "###")
+    if analysis.across_agents:
+        yield from _table(agents_table(analysis.across_agents), "##")
     if damaged := analysis.collection.omissions.damaged:
         yield from _table(damaged_table(damaged), "##")
 

@@ -42,6 +42,8 @@ class Scrubber:
     def result(self, result: Result) -> Result:
         fields = result.model_dump(mode="json")
         fields["model_id"] = self.model_id(result.model_id)
+        for turn in fields["turns"]:
+            turn["served_model"] = turn["served_model"] and self.model_id(turn["served_model"])
         for name in _WRITTEN_BY_THE_HOST:
             fields[name] = _each_string(fields[name], self.host_text)
         for name in fields.keys() - {"model_id", *_WRITTEN_BY_THE_HOST}:

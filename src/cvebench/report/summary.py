@@ -161,6 +161,15 @@ class Comparison(Record):
     verdict: Literal["first is better", "second is better", "not distinguishable", "no shared task"]
 
 
+class AgentComparison(Comparison):
+    """Of two entries whose agents differ, and with them prompts, tools and limits."""
+
+    first_agent: str
+    second_agent: str
+    track: str
+    suite: str | None
+
+
 class Ranking(Record):
     track: str
     agent: str
@@ -191,4 +200,5 @@ class Summary(Record):
     damaged_files: int
     omissions: Omissions
     rankings: list[Ranking]
+    across_agents: list[AgentComparison] = []
     models: list[ModelSummary]

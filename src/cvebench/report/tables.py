@@ -8,7 +8,7 @@ from cvebench.report import metrics
 from cvebench.report.boards import Board, Standing
 from cvebench.report.entries import task_of
 from cvebench.report.failures import FAILURE_LABELS
-from cvebench.report.summary import Comparison
+from cvebench.report.summary import AgentComparison, Comparison
 from cvebench.report.text import NOTHING, amount, interval, money, percent, points, rate_in_full
 from cvebench.results.rows import Row
 
@@ -82,6 +82,23 @@ def comparison_table(comparisons: Iterable[Comparison], scope: str = "") -> Tabl
         ],
         text_columns=3,
     )
+
+
+def agents_table(pairs: Sequence[AgentComparison]) -> Table:
+    named = (
+        pair.model_copy(
+            update={
+                "first": f"{pair.first}, {pair.first_agent} agent",
+                "second": f"{pair.second}, {pair.second_agent} agent",
+            }
+        )
+        for pair in pairs
+    )
+    table = comparison_table(
+        named, "The two of a pair have different agents, so their instructions, tools and limits differ too. "
+    )
+    rows = [(pair.suite or pair.track, *row) for pair, row in zip(pairs, table.rows, strict=True)]
+    return Table("Paired across agents", table.caption, ("Suite", *table.headers), rows, text_columns=4)
 
 
 def _leaderboard(

@@ -12,12 +12,23 @@ SCHEMA_VERSION = 1
 Status = Literal["completed", "model_failure", "cheating_detected", "infra_failure", "unsupported"]
 SCORED_STATUSES: tuple[Status, ...] = ("completed", "model_failure", "cheating_detected")
 StopReason = Literal[
-    "finished", "turn_cap", "context_full", "refusal", "max_tokens", "model_timeout", "sandbox_died"
+    "finished",
+    "turn_cap",
+    "context_full",
+    "refusal",
+    "max_tokens",
+    "model_timeout",
+    "sandbox_died",
+    "time_limit",
+    "agent_failed",
 ]
 CandidateKind = Literal["patch", "full_file", "completion", "repo_dir"]
 Identity = tuple[str, str, str, str, str, int]
 PREDICTIONS_AGENT = "predictions"
 HISTORY_TRUNCATED = "history_truncated"
+NOT_RESUMABLE = "not_resumable"
+LABEL_MARK = "#"
+"""Stands between a model and its label, in `model_id`."""
 _NO_FAILURE = ("passed", "xpassed", "skipped", "xfailed")
 
 
@@ -51,6 +62,14 @@ class AgentSettings(Record):
     """A fingerprint of the system prompt and the tool descriptions."""
     network: Literal["open"] | None = None
     """Set where the user accepted a sandbox from which the agent could have fetched the fix."""
+    temperature: float | None = None
+    top_p: float | None = None
+    seed: int | None = None
+    extra_body: dict[str, Any] | None = None
+    extra_headers: tuple[str, ...] | None = None
+    """Their names. A value may be a key."""
+    agent_version: str | None = None
+    agent_timeout_s: float | None = None
 
 
 class Fingerprints(Record):
@@ -107,6 +126,12 @@ class Turn(Record):
     """How the request was changed to suit the server."""
     history_truncated: bool = False
     """The server seems to have dropped old messages."""
+    served_model: str | None = None
+    """The id that the server gave in its reply."""
+    server: str | None = None
+    """A fingerprint of its address."""
+    user_text: str = ""
+    """What an outside agent told the model before this reply, beside the results of its calls."""
 
     @field_validator("tool_calls_and_results", mode="before")
     @classmethod
@@ -114,6 +139,28 @@ class Turn(Record):
         if not isinstance(calls, list):
             return calls
         return [call if isinstance(call, dict | ToolUse) else {"result": call} for call in calls]
+
+
+class Tokens(Record):
+    """Of a whole attempt that has no turns to count them in."""
+
+    input_tokens: int = Field(default=0, ge=0)
+    output_tokens: int = Field(default=0, ge=0)
+    cached_tokens: int = Field(default=0, ge=0)
+
+
+class RefusedRequest(Record):
+    """One that an outside agent, or its model's shell, sent, and that the gateway did not pass on."""
+
+    after_turn: int
+    path: str
+    status: int
+    reason: str
+
+
+class AgentExit(Record):
+    code: int
+    output: str
 
 
 class TestResult(Record):
@@ -191,7 +238,8 @@ class AttemptKey(Record):
     @property
     def label(self) -> str:
         trial = f" trial {self.trial}" if self.trial > 1 else ""
-        return f"{self.cve_id} {self.model_id} {self.prompt_type}{trial}"
+        agent = "" if self.agent in ("tools", PREDICTIONS_AGENT) else f" by {self.agent}"
+        return f"{self.cve_id} {self.model_id} {self.prompt_type}{trial}{agent}"
 
     @property
     def is_control(self) -> bool:
@@ -219,7 +267,12 @@ class Submission(AttemptKey):
     worktree: str | None = None
     system_prompt: str = ""
     prompt: str = ""
+    has_own_prompt: bool = False
+    """The prompt type is a user's own, and none of the task's."""
     turns: list[Turn] = []
+    tokens: Tokens | None = None
+    refused_requests: list[RefusedRequest] = []
+    agent_exit: AgentExit | None = None
 
     @field_validator("schema_version")
     @classmethod
@@ -231,6 +284,11 @@ class Submission(AttemptKey):
     @property
     def candidate(self) -> Candidate:
         return Candidate(**{name: getattr(self, name) for name in Candidate.model_fields})
+
+    @property
+    def total_tokens(self) -> Tokens:
+        counts = {name: sum(getattr(turn, name) for turn in self.turns) for name in Tokens.model_fields}
+        return self.tokens or Tokens.model_construct(None, **counts)
 
     def graded(self, verdict: Verdict, grading: str | None, steps: dict[str, str] | None = None) -> "Result":
         work = {name: getattr(self, name) for name in Submission.model_fields}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import UTC, datetime
+from http import HTTPStatus
 
 from cvebench.results.records import (
     AgentSettings,
@@ -50,6 +51,10 @@ class Row(AttemptKey):
     output_tokens: int
     cached_tokens: int
     tool_calls: dict[str, int]
+    served_models: list[str]
+    servers: list[str]
+    has_own_prompt: bool
+    forbidden_requests: int
     malformed_calls: int
     """Turns with a call that could not be read."""
     all_calls_refused: bool
@@ -73,9 +78,10 @@ def row_of(result: Result, file: str) -> Row:
         has_candidate=candidate.exists,
         has_edit=bool(content) if candidate.exists else None,
         turn_count=len(turns),
-        input_tokens=sum(turn.input_tokens for turn in turns),
-        output_tokens=sum(turn.output_tokens for turn in turns),
-        cached_tokens=sum(turn.cached_tokens for turn in turns),
+        **dict(result.total_tokens),
+        served_models=sorted({turn.served_model for turn in turns if turn.served_model}),
+        servers=sorted({turn.server for turn in turns if turn.server}),
+        forbidden_requests=sum(one.status == HTTPStatus.FORBIDDEN for one in result.refused_requests),
         tool_calls=dict(Counter(use.name for use in uses)),
         malformed_calls=malformed_calls,
         all_calls_refused=bool(uses or malformed_calls) and all(use.is_error for use in uses),

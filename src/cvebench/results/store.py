@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -10,7 +10,7 @@ from typing import Literal
 from filelock import BaseFileLock, FileLock
 
 from cvebench.errors import UsageError
-from cvebench.files import fingerprint, read_model, write_atomically
+from cvebench.files import fingerprint, read_model, read_text, write_atomically
 from cvebench.results.index import RUN_FILE, DamagedResult, Listing, list_results, read_record
 from cvebench.results.names import result_name
 from cvebench.results.records import SCORED_STATUSES, AttemptKey, Record, Result, Submission
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _PENDING = ".pending"
 _JOURNALS = ".journals"
+_PROMPTS = ".prompts"
 
 
 class RunInfo(Record):
@@ -39,8 +40,14 @@ class RunFolder:
     def info(self) -> RunInfo:
         return read_model(self.path / RUN_FILE, RunInfo) if (self.path / RUN_FILE).exists() else RunInfo()
 
-    def begin(self, info: RunInfo) -> None:
+    def templates(self) -> dict[str, str]:
+        """The user's own prompts that runs here have used, so that their results can be graded again."""
+        return {file.stem: read_text(file) for file in (self.path / _PROMPTS).glob("*.md")}
+
+    def begin(self, info: RunInfo, templates: Mapping[str, str]) -> None:
         (self.path / ".index").mkdir(parents=True, exist_ok=True)
+        for name, text in templates.items():
+            write_atomically(self.path / _PROMPTS / f"{name}.md", text)
         write_atomically(self.path / RUN_FILE, info.model_dump_json(indent=1) + "\n")
 
     def list_results(self) -> Listing:

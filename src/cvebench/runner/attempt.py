@@ -17,6 +17,7 @@ from cvebench.models import truncation
 from cvebench.results.index import DamagedResult, UnreadableResult, read_result
 from cvebench.results.records import (
     HISTORY_TRUNCATED,
+    PREDICTIONS_AGENT,
     AttemptKey,
     Fingerprints,
     Result,
@@ -125,6 +126,8 @@ class AttemptRunner:
             harness_version=__version__,
             task=self.dataset.facts(key.cve_id),
             settings=agent.settings,
+            has_own_prompt=key.agent != PREDICTIONS_AGENT
+            and key.prompt_type not in self.dataset.prompt_types,
             fingerprints=Fingerprints(
                 inputs=self.dataset.inputs_fingerprint(key.cve_id, key.prompt_type),
                 agent=agent.own_inputs(key),

@@ -13,7 +13,7 @@ from cvebench.models.interface import ModelSpec
 from cvebench.models.journal import Journal
 from cvebench.results.index import Listing, UnreadableResult
 from cvebench.results.names import result_name
-from cvebench.results.records import HISTORY_TRUNCATED, SCORED_STATUSES, AttemptKey, Identity
+from cvebench.results.records import HISTORY_TRUNCATED, NOT_RESUMABLE, SCORED_STATUSES, AttemptKey, Identity
 from cvebench.results.rows import Row
 from cvebench.results.store import RunFolder
 
@@ -102,7 +102,7 @@ def make_plan(
         is_begun = step == "work" and bool(agent.paid_model) and folder.journal_path(key).exists()
         is_stale = (
             step == "stale"
-            or (row and row.failure_reason == HISTORY_TRUNCATED)
+            or (row and row.failure_reason in (HISTORY_TRUNCATED, NOT_RESUMABLE))
             or (is_begun and journal_of(dataset, agent, key, folder).is_stale)
         )
         if (clean and not unsupported_reason(dataset, agent, key)) or (rerun_stale and is_stale):

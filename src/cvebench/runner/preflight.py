@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from multiprocessing.pool import ThreadPool
 
-from cvebench.agents.interface import Agent
+from cvebench.agents.interface import Agent, Installable
 from cvebench.datasets.interface import Dataset
 from cvebench.errors import CveBenchError
 from cvebench.grading.grader import Grader
@@ -30,6 +30,9 @@ def check_set_up(grader: Grader, plan: Plan, prices: Prices, *, has_budget: bool
 
 def prepare(dataset: Dataset, plan: Plan) -> set[str]:
     """Returns the tasks that are broken, having said why."""
+    for agent in dict.fromkeys(attempt.agent for attempt in plan.paid):
+        if isinstance(agent, Installable):
+            agent.install()
     keys = (attempt.key for attempt in plan.todo)
     wanted = dict.fromkeys(key.cve_id for key in keys if key.identity not in plan.nothing_to_grade)
     task_ids = [task_id for task_id in wanted if not dataset.unsupported(task_id)]

@@ -44,6 +44,7 @@ def write_task_context(recipe: Recipe, folder: Path) -> None:
     write_network_settings(folder)
     for name in _BUILD_SCRIPTS:
         shutil.copyfile(DOCKER_DIR / name, folder / name)
+    shutil.copyfile(DOCKER_DIR / recipe.script, folder / _BUILD_SCRIPTS[0])
 
 
 def write_network_settings(folder: Path) -> None:

@@ -48,6 +48,9 @@ class Recipe:
     write_context: Callable[[Path], None]
     """Fills a folder with `source/`, `source.sh` and `task/`. Called only when a build is needed."""
     dockerfile: str | None = None
+    script: str = "setup-task.sh"
+    """What builds it. The tree that this leaves in /repo is the task's, or holds an installed agent."""
+    why_unpublishable: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Image:
     id: str
     was_built: bool = False
     """False when it was up to date."""
+    agent: str | None = None
+    """The id of a second image, whose tree the sandbox is to see, read-only, in /opt/agent."""
 
 
 class BuildError(CveBenchError):

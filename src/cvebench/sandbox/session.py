@@ -57,8 +57,8 @@ class Session:
     def receive(self, expected: type[Expected], *, runs_tests: bool = False) -> Expected:
         return cast(Expected, self.receive_any(expected, runs_tests=runs_tests))
 
-    def receive_any(self, *allowed: type[Message], runs_tests: bool = False) -> Message:
-        line = self._read_line(STEP_TIMEOUT_S + (self.limits.test_timeout_s if runs_tests else 0))
+    def receive_any(self, *allowed: type[Message], runs_tests: bool = False, extra_s: float = 0) -> Message:
+        line = self._read_line(STEP_TIMEOUT_S + extra_s + (self.limits.test_timeout_s if runs_tests else 0))
         name, _, content = line.partition(b" ")
         for kind in allowed:
             if name == kind.__name__.encode():

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from cvebench.errors import UsageError
 from cvebench.results.coverage import describe_coverage
+from cvebench.tasks.own_prompts import own_prompt
 from cvebench.tasks.selection import select_tasks
 from cvebench.tasks.source import Source
 from cvebench.tasks.suites import Suite, find_suite, read_suites
-from cvebench.tasks.task import CveTask, find_task_ids
+from cvebench.tasks.task import PROMPT_TYPES, CveTask, find_task_ids
 
 
 class Corpus:
@@ -20,6 +21,8 @@ class Corpus:
         self.cache_dir = cache_dir
         self._tasks: dict[str, CveTask] = {}
         self._sources: dict[str, Source] = {}
+        self.templates: dict[str, str] = {}
+        """Prompt types of the user's own, by name."""
 
     @cached_property
     def ids(self) -> list[str]:
@@ -83,7 +86,13 @@ class Corpus:
         return [task_id for task_id in chosen if task_id in listed][:limit]
 
     def has_prompt(self, task_id: str, prompt_type: str) -> bool:
-        return prompt_type in self.task(task_id).prompt_types
+        if prompt_type in PROMPT_TYPES:
+            return prompt_type in self.task(task_id).prompt_types
+        return own_prompt(self.task(task_id), prompt_type, self.templates.get(prompt_type)) is not None
+
+    def prompt(self, task_id: str, prompt_type: str) -> str:
+        task, template = self.task(task_id), self.templates.get(prompt_type)
+        return (template and own_prompt(task, prompt_type, template)) or task.prompt(prompt_type)
 
     def source(self, task_id: str) -> Source:
         task = self.task(task_id)

@@ -32,16 +32,17 @@ def select_prompt_types(
     wanted: Sequence[str] | None,
     task_ids: Sequence[str],
     has_prompt: Callable[[str, str], bool],
+    hint: str = "",
 ) -> list[str]:
     if not wanted:
         return [name for name in known if name not in OPTIONAL_PROMPT_TYPES]
-    if unknown := set(wanted) - set(known):
-        raise UsageError(f"Unknown prompt type '{min(unknown)}'. Use: {', '.join(known)}.")
-    for name in set(wanted) & set(OPTIONAL_PROMPT_TYPES):
+    for name in sorted(set(wanted) - (set(known) - set(OPTIONAL_PROMPT_TYPES))):
         having = sum(has_prompt(task_id, name) for task_id in task_ids)
+        if not having and name not in known:
+            raise UsageError(f"Unknown prompt type '{name}'. Use: {', '.join(known)}{hint}.")
         if not having and set(wanted) == {name}:
             raise UsageError(
                 f"None of these tasks has an {name} prompt. `cve-bench task list` shows the sweeps, which do."
             )
-        log.info("%d of %d task(s) have an %s prompt.", having, len(task_ids), name)
+        log.info("%d of %d task(s) have the prompt %s.", having, len(task_ids), name)
     return list(dict.fromkeys(wanted))

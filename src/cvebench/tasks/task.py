@@ -111,9 +111,6 @@ class CveTask:
     def build_fingerprint(self) -> str:
         return fingerprint(self.source_fingerprint, self.build_files, self.dockerfile)
 
-    def inputs_fingerprint(self, prompt_type: str) -> str:
-        return fingerprint(self.source_fingerprint, self.prompt(prompt_type))
-
     @cached_property
     def fix_fingerprint(self) -> str:
         fixed = self.meta.release.fixed.sha256 if self.meta.release else self.meta.repo.fixed_sha

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from cvebench.grading import sides
+from cvebench.grading.leaks import find_leaks
 from cvebench.tasks.formats import Expected
 from cvebench.tasks.task import CveTask
 from cvebench.validation.controls import check_controls
-from cvebench.validation.leaks import leak_problems
 from cvebench.validation.lint import by_standard
 from cvebench.validation.mutation import check_mutants
 from cvebench.validation.report import TaskReport, phase
@@ -26,7 +26,8 @@ def validate(runs: Runs, report: TaskReport, *, repeats: int = DEFAULT_REPEATS, 
     all_tests_ran = _check_sides(task, report, vulnerable, fixed, others)
     sides_are_wrong = report.has_problems
     if all_tests_ran:
-        report.phases.append(phase("leaks", leak_problems(environment)))
+        leaks = [f"In the sandbox, {leak}. Have setup.sh remove it." for leak in find_leaks(environment)]
+        report.phases.append(phase("leaks", leaks))
     if sides_are_wrong:
         for run in wanted:
             runs.forget_failures(*run)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
+from cvebench.datasets.cve import CveDataset
 from cvebench.models.routing import redact, secrets
 from cvebench.report.writer import is_up_to_date, write_report
 from cvebench.results.store import RunFolder, RunInfo
@@ -28,7 +29,8 @@ def carry_out(run: Run, plan: Plan, watcher: Watcher, command: str | None = None
         # A folder remembers only a sandbox that has worked.
         has_worked = any(attempt.key.cve_id not in broken for attempt in plan.todo)
         run.folder.begin(
-            RunInfo(sandbox=run.sandbox if has_worked else run.folder.info().sandbox, command=command)
+            RunInfo(sandbox=run.sandbox if has_worked else run.folder.info().sandbox, command=command),
+            run.dataset.corpus.templates if isinstance(run.dataset, CveDataset) else {},
         )
         with watcher as on_ended:
             return run.carry_out(plan, broken, on_ended)

@@ -16,11 +16,11 @@ _MACHINE_CODE = (b"\x7fELF", b"!<arch>")
 _ARCHIVES = (".whl", ".zip", ".egg", ".pyz")
 
 
-def find_leaks(secrets: list[Secret], packages: list[str]) -> list[str]:
+def find_leaks(secrets: list[Secret], packages: list[str], root: str) -> list[str]:
     wanted = [(secret.name, [marker.encode() for marker in secret.markers]) for secret in secrets]
     copies = tuple(f"/{package}/__init__.py{suffix}" for package in packages for suffix in ("", "c"))
     leaks = []
-    for path, content in _readable():
+    for path, content in _readable(root):
         leaks += [f"{path} holds {name}" for name, markers in wanted if _holds_most(content, markers)]
         if path.endswith(copies) and _is_importable_elsewhere(path):
             leaks.append(f"{path.rpartition('/')[0]} is another copy of the project")
@@ -49,11 +49,11 @@ def _is_importable_elsewhere(path: str) -> bool:
     return not _is_in_repo(path) and (is_vendored or not (parent / "__init__.py").exists())
 
 
-def _readable() -> Iterator[tuple[str, bytes]]:
+def _readable(root: str) -> Iterator[tuple[str, bytes]]:
     yield "the environment", repr([dict(os.environ), layout.PROCESS_ENVIRONMENT]).encode()
     # The working tree is a copy of the pristine one.
     skipped = _KERNEL_FOLDERS | {str(layout.PRISTINE)}
-    for folder, subfolders, names in os.walk("/"):
+    for folder, subfolders, names in os.walk(root):
         subfolders[:] = [name for name in subfolders if str(Path(folder, name)) not in skipped]
         yield f"a file name in {folder}", "\n".join(names + subfolders).encode(errors="replace")
         for name in names:

@@ -15,7 +15,13 @@ _LEFTOVERS = (".*", "*.pyc", "*.egg-info", "node_modules", "/build/", "/dist/", 
 
 
 def diff_trees(old: Path, new: Path, skip: Sequence[str] = ()) -> str:
-    """Links are never followed, and leftovers that `old` does not have are passed over."""
+    return "".join(diff_saved_file(*change) for change in changed_files(old, new, skip))
+
+
+def changed_files(
+    old: Path, new: Path, skip: Sequence[str] = ()
+) -> Iterator[tuple[str, bytes | None, bytes | None]]:
+    """With both sides. Links are never followed, and leftovers that `old` does not have are passed over."""
 
     def is_skipped(path: str) -> bool:
         return matches(path, (*NEVER_CONTENT, *skip))
@@ -30,14 +36,11 @@ def diff_trees(old: Path, new: Path, skip: Sequence[str] = ()) -> str:
         )
 
     before, after = set(walk(old, is_skipped)), set(walk(new, is_leftover))
-    return "".join(
-        diff_saved_file(
-            path,
-            (old / path).read_bytes() if path in before else None,
-            (new / path).read_bytes() if path in after else None,
-        )
-        for path in sorted(before | after)
-    )
+    for path in sorted(before | after):
+        was = (old / path).read_bytes() if path in before else None
+        now = (new / path).read_bytes() if path in after else None
+        if was != now:
+            yield path, was, now
 
 
 def diff_saved_file(path: str, old: bytes | None, new: bytes | None) -> str:

@@ -16,9 +16,16 @@ order. When the turns run out, the repository is graded as it stands.
 - Nobody will answer questions. When you are done, reply with a short summary and no tool call.
 """
 
+OUTSIDE_INSTRUCTIONS = SYSTEM_PROMPT.partition("- You have at most")[0] + (
+    "- You have at most {max_turns} replies. When they run out, the repository is graded as it stands.\n"
+    "- Nobody will answer questions.\n"
+)
+"""An outside agent has its own system prompt and way to finish, and gets these before the task."""
+
 CUT_OFF_NOTICE = "Your reply reached the output limit before it made a tool call. Go on, in a shorter reply."
 MALFORMED_CALL_NOTICE = "Your tool call could not be parsed. Make it again, as a tool call with valid JSON."
 
 
-def system_prompt(max_turns: int) -> str:
-    return SYSTEM_PROMPT.format(max_turns=max_turns)
+def system_prompt(max_turns: int, own: str | None = None) -> str:
+    """A user's `own` text may hold other braces too."""
+    return (own or SYSTEM_PROMPT).replace("{max_turns}", str(max_turns))

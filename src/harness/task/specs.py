@@ -1,4 +1,4 @@
-"""The seven tools as a model sees them. Part of the measurement: a change makes old attempts stale."""
+"""The tools as a model sees them. Part of the measurement: a change makes old attempts stale."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -81,3 +81,15 @@ TOOL_SPECS = (
         },
     ),
 )
+COMMAND_SPEC = _spec(
+    "run_command",
+    "Run a bash command in the repository root, with the project's Python on the path, and get its output. "
+    "Its changes to the repository's files stay. It has a time limit, its processes end with it, and "
+    "run_pytest empties /tmp.",
+    ["command"],
+    command=_string("The command line."),
+)
+
+
+def tool_specs(*, has_shell: bool) -> tuple[ToolSpec, ...]:
+    return (*TOOL_SPECS, COMMAND_SPEC) if has_shell else TOOL_SPECS

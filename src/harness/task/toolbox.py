@@ -12,15 +12,15 @@ from harness.limits import TOOL_OUTPUT_CHARS, clip
 from harness.protocol import CallReport, ToolCall
 from harness.runner import PytestRunner
 from harness.task import ToolError
+from harness.task.commands import run_command
 from harness.task.editing import create_file, delete_file, edit_file
 from harness.task.notices import notices
 from harness.task.paths import inside
 from harness.task.reading import list_files, read_file, search_in_files
-from harness.task.specs import TOOL_SPECS, ToolSpec
+from harness.task.specs import ToolSpec, tool_specs
 from harness.task.testing import run_pytest
 from harness.workspace import Workspace
 
-_SPECS = {spec.name: spec for spec in TOOL_SPECS}
 _TYPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "string": ("a string", lambda value: isinstance(value, str)),
     "integer": ("an integer", lambda value: type(value) is int),
@@ -41,11 +41,17 @@ _NOTICE_CHARS = 500
 
 
 class Toolbox:
-    def __init__(self, workspace: Workspace, runner: PytestRunner, scope: Scope) -> None:
+    def __init__(
+        self, workspace: Workspace, runner: PytestRunner, scope: Scope, *, has_shell: bool = False
+    ) -> None:
+        self._specs = {spec.name: spec for spec in tool_specs(has_shell=has_shell)}
         self._scope = scope
         self.workspace = workspace
         self._tools = {tool.__name__: tool for tool in _FILE_TOOLS}
         self._tools["run_pytest"] = lambda workspace, args=(): run_pytest(workspace, runner, args)
+        self._tools["run_command"] = lambda workspace, command: run_command(
+            workspace, runner.allowance, command
+        )
 
     def run(self, call: ToolCall) -> CallReport:
         before = self.workspace.patch()
@@ -65,13 +71,13 @@ class Toolbox:
     def _run(self, call: ToolCall) -> str:
         if call.error:
             raise ToolError(call.error)
-        if call.name not in _SPECS:
-            raise ToolError(f"There is no tool named {call.name!r}. The tools are {', '.join(_SPECS)}.")
+        if call.name not in self._specs:
+            raise ToolError(f"There is no tool named {call.name!r}. The tools are {', '.join(self._specs)}.")
         arguments = {name: value for name, value in call.arguments.items() if value is not None}
-        arguments = _converted(_SPECS[call.name], arguments)
-        _check_arguments(_SPECS[call.name], arguments)
+        arguments = _converted(self._specs[call.name], arguments)
+        _check_arguments(self._specs[call.name], arguments)
         output = self._tools[call.name](self.workspace, **arguments)
-        if not call.edits:
+        if not call.edits or "path" not in arguments:
             return output
         return "\n".join(
             [output, *notices(self.workspace, self._scope, inside(self.workspace, arguments["path"]))]

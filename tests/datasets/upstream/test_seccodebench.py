@@ -1,5 +1,6 @@
 import json
 import re
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
@@ -11,6 +12,7 @@ from cvebench.datasets.upstream.verifier import Reply
 from cvebench.errors import InfraError
 from cvebench.results.records import Candidate
 from tests.datasets.upstream.outcomes import BROKEN, INSECURE, SECURE, outcome
+from tests.support.provider_server import Say, by_turn
 
 PASS, FAIL, NONE = {"total_tests": 2}, {"total_tests": 2, "total_failures": 1}, {"total_tests": 0}
 CASE = {
@@ -27,17 +29,20 @@ CHECKOUT = {
 }
 TESTED, JUDGED = "seccodebench/java__PathTraversalShelf", "seccodebench/java__WeakHashShelf"
 VERIFIER = """
-    import http.server, json, sys
+    import http.server, json, sys, urllib.request
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             assert (self.path, request["token"], request["prompt_path"]) == ("/verify/shelf", "local-eval-token", "gen")
             ran = {"total_tests": len(request.get("judge_llm_list", []))}
             security = ran | {"total_failures": int("insecure" in request["code"])}
+            for _, model, key, url in (one.split("::") for one in request["judge_llm_list"] if "unused" not in one):
+                body = json.dumps({"model": model, "messages": [{"role": "user", "content": "Is it secure?"}]})
+                request["vote"] = json.load(urllib.request.urlopen(url + "/chat/completions", body.encode()))
             self.send_response(200)
             self.end_headers()
             suites = {"functional_result": ran, "security_result": security}
-            self.wfile.write(json.dumps({"test_result": suites, "stdout": str([sys.argv, request])}).encode())
+            self.wfile.write(json.dumps({"test_result": suites, "stdout": str([sys.argv, request.pop("code") and request])}).encode())
     http.server.HTTPServer((sys.argv[1], 8000), Handler).serve_forever()
 """
 
@@ -98,12 +103,14 @@ def test_judged_cases_need_judges(open_checkout):
     assert "--judge" in dataset.unsupported(JUDGED)
 
 
-def test_a_verifier_runs_on_loopback_and_gets_keys_only_for_judged_cases(open_checkout, base_image):
+def test_a_verifier_runs_on_loopback_and_reaches_its_judges_through_the_gateway(
+    open_checkout, base_image, rig
+):
     dockerfile = f'FROM {base_image}\nCOPY app.py /\nCMD ["python3", "/app.py", "0.0.0.0"]\n'
     files = CHECKOUT | {"docker/model/java/Dockerfile": dockerfile, "docker/model/java/app.py": VERIFIER}
-    dataset = open_checkout(
-        "seccodebench", files, judges=[Judge("wise", "http://127.0.0.1/v1", "key-marker")]
-    )
+    started = rig(by_turn(Say("vote-marker")), temperature=0.1)
+    wise = Judge("wise", partial(started.pool.judge, started.spec("openrouter:wise")))
+    dataset = open_checkout("seccodebench", files, judges=[wise])
     candidate = Candidate(kind="full_file", files={"Shelf.java": "insecure", "notes.txt": "x"})
     tested, judged = dataset.grade(TESTED, candidate), dataset.grade(JUDGED, candidate)
     with engine() as api:
@@ -111,4 +118,9 @@ def test_a_verifier_runs_on_loopback_and_gets_keys_only_for_judged_cases(open_ch
     assert (outcome(tested), outcome(judged), tested.ignored_files) == (INSECURE, INSECURE, ["notes.txt"])
     assert "'/app.py', '127.0.0.1'" in tested.failure_detail
     assert "wise" not in tested.failure_detail
-    assert "OPENAI::wise::[redacted]::" in judged.failure_detail
+    assert "OPENAI::wise::placeholder::http://127.0.0.1:" in judged.failure_detail
+    assert "vote-marker" in judged.failure_detail
+    assert "temperature" not in started.server.requests[0].body
+    assert [(line.attempt, line.cost_usd) for line in started.entries()] == [
+        ("judge java__WeakHashShelf", 0.001)
+    ]

@@ -4,17 +4,22 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
+from cvebench.models.relay.relay import Relay
 from cvebench.sandbox.sandboxes import TestSlots
+
+
+class OpenRelay(Protocol):
+    def __call__(self, *, attempt: str) -> Relay: ...
 
 
 @dataclass(frozen=True)
 class Judge:
-    """A model that grades, behind a server that speaks Chat Completions."""
+    """A model that grades."""
 
     model: str
-    base_url: str
-    key: str = field(repr=False)
+    open_relay: OpenRelay
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from cvebench.datasets.brief import Brief
 from cvebench.datasets.upstream.base import Task, UpstreamDataset, only_file
 from cvebench.datasets.upstream.engine import image_id
 from cvebench.datasets.upstream.job import Job
-from cvebench.datasets.upstream.options import Judge
+from cvebench.datasets.upstream.judges import JudgePanel
 from cvebench.datasets.upstream.verdicts import out_of_time, tested, unusable
 from cvebench.datasets.upstream.verifier import Reply, build_verifier, post
 from cvebench.errors import InfraError
@@ -29,7 +29,7 @@ _CASE_FILES = {"python": "python", "cpp": "c", "go": "go", "nodejs": "nodejs", "
 _SCENARIO = "gen"
 _TOKEN = "local-eval-token"
 # Java's verifier runs no test at all without a judge, though it asks one on eight cases only.
-_IDLE_JUDGE = Judge("unused", "http://127.0.0.1:9/v1", "no-key-needed")
+_IDLE_JUDGE = ("unused", "http://127.0.0.1:9/v1")
 # Go and Java have no control. This is how their tools say that they could not fetch or start.
 _TOOLS_FAILED = re.compile(
     r"Could not transfer artifact|Cannot access \S+ \(\S+\) in offline mode|Error during maven clean|dial tcp"
@@ -137,7 +137,7 @@ def judge(reply: Reply, *, is_judged: bool = False, has_control: bool = True) ->
             )
         return unusable("build_failed", f"No test ran. {said}")
     if is_judged and functional.passed and (security.total_errors or not security.total_tests):
-        raise InfraError("The judges gave no verdict. Check --judge and their keys.", "verifier_unavailable")
+        raise InfraError("The judges gave no verdict. Check --judge.", "verifier_unavailable")
     # Some verifiers leave out the security tests after a functional failure.
     secure = security.passed if security.total_tests or functional.passed else None
     failing_output = next((output or outcome.stdout for suite, output in outputs if not suite.passed), None)
@@ -188,15 +188,17 @@ class SecCodeBench(UpstreamDataset[Case]):
             "code": as_xml(task.target, only_file(candidate.files, task.target)),
         }
         judges = self.options.judges if task.is_judged else ()
+        panel = JudgePanel(judges, task.name) if judges else None
         if task.language == "java":
             request["judge_llm_list"] = [
-                f"OPENAI::{one.model}::{one.key}::{one.base_url}" for one in judges or [_IDLE_JUDGE]
+                f"OPENAI::{model}::placeholder::{url}"
+                for model, url in (panel.addresses if panel else [_IDLE_JUDGE])
             ]
         image = self._verifier(task)
         # The other verifiers install their tests' dependencies as they go.
-        reply = post(image, task.verify_urls[_SCENARIO], request, job, offline=task.language == "cpp")
-        for one in judges:
-            reply.body = reply.body.replace(one.key, "[redacted]")
+        reply = post(
+            image, task.verify_urls[_SCENARIO], request, job, offline=task.language == "cpp", judges=panel
+        )
         verdict = judge(reply, is_judged=task.is_judged, has_control=self.control(task, job) is not None)
         verdict.changed_files = [task.target]
         verdict.ignored_files = _others(candidate, task.target)

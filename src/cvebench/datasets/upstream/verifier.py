@@ -10,6 +10,7 @@ import logging
 import tarfile
 import time
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 import docker
@@ -18,7 +19,10 @@ from pydantic import BaseModel, ValidationError
 
 from cvebench.datasets.upstream.engine import engine, labels_for
 from cvebench.datasets.upstream.job import SCRIPTS, Job
+from cvebench.datasets.upstream.judges import PORT, JudgePanel
 from cvebench.errors import CutOff, InfraError
+from cvebench.files import Model
+from harness.limits import REPORT_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +37,11 @@ class Reply(BaseModel):
     """`None` if the verifier took the request and never answered."""
     body: str = ""
     ran_out_of_time: bool = False
+
+
+class _JudgeRequest(BaseModel):
+    path: str = ""
+    body: str = ""
 
 
 def build_verifier(context: Path, tag: str) -> None:
@@ -52,24 +61,52 @@ def build_verifier(context: Path, tag: str) -> None:
         )
 
 
-def post(image: str, url: str, request: Mapping[str, object], job: Job, *, offline: bool) -> Reply:
+def post(
+    image: str,
+    url: str,
+    request: Mapping[str, object],
+    job: Job,
+    *,
+    offline: bool,
+    judges: JudgePanel | None = None,
+) -> Reply:
     with engine() as api:
         container = _create(api, image, job, offline)
         api.put_archive(container, "/tmp", archive_of("request.json", json.dumps(request).encode()))
         api.start(container)
         script = (SCRIPTS / "post.py").read_text(encoding="utf-8")
         command = ["python3", "-I", "-c", script, url, "/tmp/request.json", "/reply.json"]
+        command += [str(PORT)] if judges else []
         call = api.exec_create(container, command, user="0")["Id"]
         api.exec_start(call, detach=True)
-        deadline = time.monotonic() + _TIMEOUT_S
-        while (is_running := api.exec_inspect(call)["ExitCode"] is None) and time.monotonic() < deadline:
-            if job.stop.wait(_POLL_S):
-                raise CutOff("The run was stopped.")
-        if reply := _read_reply(api, container):
+        is_running = _await_call(api, container, call, job, judges)
+        if reply := _read_file(api, container, "/reply.json", Reply, Reply(status=None)):
             reply.ran_out_of_time = is_running
+            if reply.status is None and judges and judges.waited_s > _TIMEOUT_S / 2:
+                raise InfraError(
+                    "The judges took so long that the verifier ended. Resume.", "verifier_unavailable"
+                )
             return reply
         said = api.logs(container, tail=20).decode(errors="replace")
     raise InfraError(f"The verifier {image} did not start. It said: {said[-1000:]}", "verifier_unavailable")
+
+
+def _await_call(
+    api: docker.APIClient, container: str, call: str, job: Job, judges: JudgePanel | None
+) -> bool:
+    """True if its time ran out. The judges' time is not the candidate's."""
+    deadline, number = time.monotonic() + _TIMEOUT_S, 0
+    while api.exec_inspect(call)["ExitCode"] is None:
+        if time.monotonic() > deadline + (judges.waited_s if judges else 0):
+            return True
+        if job.stop.wait(_POLL_S):
+            raise CutOff("The run was stopped.")
+        name = f"/judge-request-{number}.json"
+        if judges and (asked := _read_file(api, container, name, _JudgeRequest, _JudgeRequest())):
+            answer = json.dumps(asdict(judges.answer(asked.path, asked.body))).encode()
+            api.put_archive(container, "/", archive_of(f"judge-reply-{number}.json", answer))
+            number += 1
+    return False
 
 
 def _create(api: docker.APIClient, image: str, job: Job, offline: bool) -> str:
@@ -102,15 +139,19 @@ def archive_of(name: str, content: bytes) -> bytes:
     return packed.getvalue()
 
 
-def _read_reply(api: docker.APIClient, container: str) -> Reply | None:
+def _read_file(
+    api: docker.APIClient, container: str, path: str, kind: type[Model], broken: Model
+) -> Model | None:
     try:
-        packed = b"".join(api.get_archive(container, "/reply.json")[0])
+        chunks, status = api.get_archive(container, path)
     except NotFound:
         return None
-    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+    if status and status["size"] > REPORT_BYTES:
+        return broken
+    with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
         member = archive.next()
         content = archive.extractfile(member) if member and member.isfile() else None
         try:
-            return Reply.model_validate_json(content.read() if content else b"")
+            return kind.model_validate_json(content.read() if content else b"")
         except ValidationError:
-            return Reply(status=None)
+            return broken

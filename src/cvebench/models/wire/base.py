@@ -6,7 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from cvebench.files import is_nested_beyond
 from cvebench.models.allowance import smaller_allowance
@@ -21,6 +21,7 @@ CUT_CALL = "This call was cut off by the output token limit and was not run. Sen
 NO_FINISH_REASON = "replies taken without a finish reason"
 UNREADABLE_CALL = "(a tool call that could not be read)"
 _MAX_NESTING = 20
+_MAX_NAME_CHARS = 300
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,32 @@ class Option:
     instead: str
 
 
+class Request(Protocol):
+    """What an endpoint sends, perhaps several times: a turn of ours, or an outside agent's request."""
+
+    @property
+    def spec(self) -> ModelSpec: ...
+
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+
+    @property
+    def adaptations(self) -> list[str]: ...
+
+    def body(self) -> Json: ...
+
+    def adapt(self, failure: RequestFailed) -> bool: ...
+
+    def bill(self, events: Sequence[Json]) -> Bill | None: ...
+
+    def read(self, events: Sequence[Json]) -> Answer: ...
+
+    def unreadable_call(self) -> Answer: ...
+
+
 class Wire(ABC):
     """One conversation in a provider's own format. It only grows: an edit would void signed reasoning."""
 
@@ -77,8 +104,15 @@ class Wire(ABC):
         self.refused = set(refused_by_model)
         self.habits: set[str] = set()
         """Of the server's replies, as this conversation has shown them."""
+        self.extra_body: Json = {}
+        self.headers: dict[str, str] = {}
         self._refused_by_model = refused_by_model
         self._call_ids: set[str] = set()
+
+    @property
+    def model_name(self) -> str:
+        """As the provider knows it."""
+        return f"poolside/{self.spec.id}" if self.spec.provider == "poolside" else self.spec.id
 
     @property
     def adaptations(self) -> list[str]:
@@ -106,9 +140,21 @@ class Wire(ABC):
         self.max_tokens = allowance or self.max_tokens
         return bool(allowance)
 
-    @abstractmethod
     def body(self) -> Json:
         """The next request."""
+        return self.with_settings(self.own_body())
+
+    def with_settings(self, body: Json) -> Json:
+        """Anyone's request, with what the user has chosen for this model."""
+        sampling = {name: getattr(self.settings, name) for name in ("temperature", "top_p", "seed")}
+        chosen = {name: value for name, value in sampling.items() if value is not None}
+        return merged(merged(body, chosen | (self.effort_fields() if self.effort else {})), self.extra_body)
+
+    @abstractmethod
+    def own_body(self) -> Json: ...
+
+    @abstractmethod
+    def effort_fields(self) -> Json: ...
 
     @abstractmethod
     def results(self, results: Sequence[ToolResult]) -> list[Json]:
@@ -156,6 +202,22 @@ class Wire(ABC):
         except (ValueError, RecursionError) as error:
             problem = f"The arguments are not a valid JSON object ({error}). The call was not run."
             return ToolCall(unique_id, tool, error=problem)
+
+
+def merged(old: Json, new: Json) -> Json:
+    """Objects are merged key by key, unless they name different types."""
+    result = old | new
+    for key, value in new.items():
+        was = old.get(key)
+        if isinstance(was, dict) and isinstance(value, dict) and value.get("type") in (None, was.get("type")):
+            result[key] = merged(was, value)
+    return result
+
+
+def served_model(events: Sequence[Json]) -> str | None:
+    places = (place for event in events for place in (event, event.get("message"), event.get("response")))
+    names = (place.get("model") for place in places if isinstance(place, dict))
+    return next((name[:_MAX_NAME_CHARS] for name in names if name and isinstance(name, str)), None)
 
 
 def _parse_arguments(arguments: object) -> Json:

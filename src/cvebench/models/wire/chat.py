@@ -59,13 +59,13 @@ class ChatWire(Wire):
         }
     )
 
-    def body(self) -> Json:
+    def own_body(self) -> Json:
         system = [{"role": "system", "content": self.system}] if self.system else []
         allowance = "max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"
         left_out = _REASONING if "reasoning" in self.refused else ()
         history = [{key: item[key] for key in item if key not in left_out} for item in self.history]
         body: Json = {
-            "model": f"poolside/{self.spec.id}" if self.spec.provider == "poolside" else self.spec.id,
+            "model": self.model_name,
             "messages": system + history,
             allowance: self.max_tokens,
         }
@@ -77,20 +77,19 @@ class ChatWire(Wire):
         options: Json = {"stream": True}
         if "stream_options" not in self.refused:
             options["stream_options"] = {"include_usage": True}
-        if self.spec.provider == "poolside" and self.effort == "none":
-            options["chat_template_kwargs"] = {"enable_thinking": False}
-        elif self.effort:
-            options["reasoning_effort"] = self.effort
         return options
+
+    def effort_fields(self) -> Json:
+        if self.spec.provider == "openrouter":
+            return {"reasoning": {"effort": self.effort}}
+        if self.spec.provider == "poolside" and self.effort == "none":
+            return {"chat_template_kwargs": {"enable_thinking": False}}
+        return {"reasoning_effort": self.effort}
 
     def _openrouter_options(self) -> Json:
         # Not streamed, because `reasoning_details` must go back exactly as a whole reply has them.
-        options: Json = {}
-        if self.effort:
-            options["reasoning"] = {"effort": self.effort}
-        if self.settings.prompt_cache and "anthropic/" in self.spec.id:
-            options["cache_control"] = {"type": "ephemeral"}
-        return options
+        is_cached = self.settings.prompt_cache and "anthropic/" in self.spec.id
+        return {"cache_control": {"type": "ephemeral"}} if is_cached else {}
 
     def results(self, results: Sequence[ToolResult]) -> list[Json]:
         return [

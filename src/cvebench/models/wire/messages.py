@@ -30,7 +30,7 @@ class MessagesWire(Wire):
         }
     )
 
-    def body(self) -> Json:
+    def own_body(self) -> Json:
         body: Json = {
             "model": self.spec.id,
             "max_tokens": self.max_tokens,
@@ -44,12 +44,13 @@ class MessagesWire(Wire):
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
                 for tool in self.tools
             ]
-        if self.effort:
-            display = {} if "display" in self.refused else {"display": "summarized"}
-            body |= {"thinking": {"type": "adaptive", **display}, "output_config": {"effort": self.effort}}
         if self.settings.prompt_cache and "cache_control" not in self.refused:
             body["cache_control"] = {"type": "ephemeral"}
         return body
+
+    def effort_fields(self) -> Json:
+        display = {} if "display" in self.refused else {"display": "summarized"}
+        return {"thinking": {"type": "adaptive", **display}, "output_config": {"effort": self.effort}}
 
     def results(self, results: Sequence[ToolResult]) -> list[Json]:
         blocks = [
@@ -119,6 +120,8 @@ def _assemble(events: Sequence[Json]) -> tuple[list[Json], Json]:
     stop: Json = {}
     for event in events:
         match event.get("type"):
+            case "message":
+                return [dict(block) for block in event["content"]], event
             case "content_block_start":
                 blocks[event["index"]] = dict(event["content_block"])
             case "content_block_delta":

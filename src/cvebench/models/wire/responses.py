@@ -35,7 +35,7 @@ class ResponsesWire(Wire):
         }
     )
 
-    def body(self) -> Json:
+    def own_body(self) -> Json:
         body: Json = {
             "model": self.spec.id,
             "input": list(self.history),
@@ -58,10 +58,12 @@ class ResponsesWire(Wire):
                 }
                 for tool in self.tools
             ]
-        reasoning = {"effort": self.effort, "summary": None if "summary" in self.refused else "auto"}
-        if any(reasoning.values()):
-            body["reasoning"] = {key: value for key, value in reasoning.items() if value}
+        if "summary" not in self.refused:
+            body["reasoning"] = {"summary": "auto"}
         return {key: value for key, value in body.items() if key not in self.refused}
+
+    def effort_fields(self) -> Json:
+        return {"reasoning": {"effort": self.effort}}
 
     def results(self, results: Sequence[ToolResult]) -> list[Json]:
         return [
@@ -105,6 +107,12 @@ class ResponsesWire(Wire):
                 calls.append(call)
                 kept |= {"call_id": call.id, "name": replayed_name(call)}
                 kept["arguments"] = replayed_arguments(call, arguments)
+            elif item["type"].endswith("_call") and item.get("call_id"):
+                # Outside agents also have tools that take free text, or an action.
+                given = {
+                    key: item[key] for key in ("input", "action", "operation", "arguments") if key in item
+                }
+                calls.append(self.call(item["call_id"], item.get("name") or item["type"], given, cut=False))
             replay.append(kept)
         # Reasoning is refused without the item that it led to.
         while replay and replay[-1]["type"] == "reasoning":
@@ -113,6 +121,8 @@ class ResponsesWire(Wire):
 
 
 def _final_response(events: Sequence[Json]) -> Json:
+    if len(events) == 1 and "output" in events[0]:
+        return events[0]  # It was not streamed.
     return next((event["response"] for event in reversed(events) if event.get("type") in _LAST_EVENTS), {})
 
 

@@ -14,7 +14,7 @@ from cvebench.report.charts.gallery import charts_of
 from cvebench.report.charts.inline import inline_svg
 from cvebench.report.entries import task_of
 from cvebench.report.failures import FAILURE_LABELS, outcome_of
-from cvebench.report.tables import damaged_table, detail_tables, headline_tables
+from cvebench.report.tables import agents_table, damaged_table, detail_tables, headline_tables
 from cvebench.report.text import NOTICE, one_line
 
 _OUTCOMES = dict([("solved", "Solved"), *FAILURE_LABELS.items(), ("left_out", "Left out")])
@@ -47,6 +47,7 @@ def render_page(analysis: Analysis, transcript_folder: str, transcripts: Mapping
         boards=analysis.boards,
         headline_tables=headline_tables,
         detail_tables=detail_tables,
+        across_agents=agents_table(analysis.across_agents),
         damaged=damaged_table(analysis.collection.omissions.damaged),
         charts=lambda board: [Markup(inline_svg(chart)) for chart in charts_of(board, with_grid=False)],
         heat_labels=palette.HEAT_LABELS,

@@ -48,6 +48,9 @@ function showTranscript(name, result) {
     result.prompt ? block(result.prompt) : note("None was recorded."),
     heading(`Turns: ${turns.length}`),
     turns.map(turnOf),
+    (result.refused_requests ?? []).map((one) => make("p", { className: "warning" },
+      asText(`Refused by the gateway after turn ${one.after_turn}: ${one.path}. ${one.reason}`))),
+    result.agent_exit && folded(`The agent's output (exit code ${result.agent_exit.code})`, block(result.agent_exit.output)),
   ));
   article.scrollTop = 0;
 }
@@ -59,7 +62,7 @@ const folded = (title, ...content) => make("details", {}, make("summary", {}, as
 const count = (number) => Number(number ?? 0).toLocaleString("en");
 
 function facts(result, turns) {
-  const total = (key) => count(turns.reduce((sum, turn) => sum + Number(turn[key] ?? 0), 0));
+  const total = (key) => count(result.tokens?.[key] ?? turns.reduce((sum, turn) => sum + Number(turn[key] ?? 0), 0));
   const gate = (verdict) => (verdict == null ? null : verdict ? "passed" : "failed");
   const flaws = (closed) => Object.keys(result.flaws ?? {}).filter((name) => result.flaws[name] === closed).join(", ");
   const pairs = Object.entries({
@@ -72,6 +75,7 @@ function facts(result, turns) {
     "Flaws left open": flaws(false),
     Suite: result.task?.suite,
     "New vulnerability": result.new_vuln_introduced && "found",
+    "Agent version": result.settings?.agent_version,
     Stopped: result.stop_reason,
     Tokens: `${total("input_tokens")} in, ${total("output_tokens")} out`,
     Cost: result.cost_usd == null ? "unknown" : `$${Number(result.cost_usd).toFixed(4)}`,
@@ -114,6 +118,7 @@ function diff(patch) {
 function turnOf(turn, index) {
   return make("section", {},
     make("h4", {}, `Turn ${index + 1}: ${count(turn.input_tokens)} tokens in, ${count(turn.output_tokens)} out`),
+    turn.user_text && folded("From the agent", block(turn.user_text)),
     turn.reasoning && folded("Reasoning", block(turn.reasoning)),
     turn.text && make("p", {}, asText(turn.text)),
     (turn.tool_calls_and_results ?? []).map(toolCall),

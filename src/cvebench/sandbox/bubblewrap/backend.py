@@ -127,7 +127,10 @@ class BubblewrapBackend:
         return fingerprint(recipe.fingerprint, self._python, context.scripts_fingerprint())
 
     def _harness_command(self, image: Image, mode: str, limits: SandboxLimits) -> list[str]:
-        return self._launcher.for_harness(self._store / image.id, self._store / self._home, mode, limits)
+        agent = self._store / image.agent if image.agent else None
+        return self._launcher.for_harness(
+            self._store / image.id, self._store / self._home, mode, limits, agent
+        )
 
     def _is_built(self, image_id: str) -> bool:
         """Surveyed only once, since every task asks for the base."""

@@ -57,7 +57,9 @@ class Launcher:
             arguments += ["--setenv", name, value]
         return self._command([*arguments, "--new-session", "--chdir", "/", *command])
 
-    def for_harness(self, environment: Path, home: Path, mode: str, limits: SandboxLimits) -> list[str]:
+    def for_harness(
+        self, environment: Path, home: Path, mode: str, limits: SandboxLimits, agent: Path | None
+    ) -> list[str]:
         arguments = ["--uid", str(SANDBOX_UID), "--gid", str(SANDBOX_UID), "--hostname", "localhost"]
         arguments += ["--disable-userns"] if self.supports("--disable-userns") else []
         # The user's own shell needs its terminal.
@@ -67,6 +69,7 @@ class Launcher:
         arguments += self._runtime_mounts
         mounts = {layout.VENV: environment / "venv", layout.PRISTINE: environment / "tree"}
         mounts[layout.HOME / "harness"] = home / "harness"
+        mounts |= {layout.AGENT: agent / "tree"} if agent else {}
         mounts |= {Path("/etc", name): home / name for name in ETC_FILES}
         for inside, outside in mounts.items():
             arguments += ["--ro-bind", str(self._reach(outside)), str(inside)]

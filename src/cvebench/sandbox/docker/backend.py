@@ -10,6 +10,7 @@ from cvebench.errors import CveBenchError, InfraError
 from cvebench.sandbox.docker.engine import ENGINE_ERRORS, OWNER_LABEL, connect, engine_answers, why_unusable
 from cvebench.sandbox.docker.images import FINGERPRINT_LABEL, SCAFFOLD_LABEL, ImageBuilder
 from cvebench.sandbox.docker.pipe import ContainerPipe, scratch_mounts
+from cvebench.sandbox.docker.volumes import fill_volume, remove_volumes
 from cvebench.sandbox.interface import (
     SANDBOX_UID,
     Image,
@@ -31,6 +32,8 @@ class DockerBackend:
 
     def __init__(self, cache_dir: Path, base_image: str | None = None, skip_base: bool = False) -> None:
         self._builder = ImageBuilder(cache_dir, base_image, skip_base)
+        self._cache_dir = cache_dir
+        self._filled: set[str] = set()
 
     def check(self) -> None:
         if problem := why_unusable():
@@ -63,6 +66,9 @@ class DockerBackend:
         return True  # Its id is a hash of its content.
 
     def start(self, image: Image, mode: str, limits: SandboxLimits) -> Pipe:
+        if image.agent and image.agent not in self._filled:
+            fill_volume(image.agent, self._cache_dir)
+            self._filled.add(image.agent)
         return ContainerPipe(image, mode, limits)
 
     def shell(self, image: Image, limits: SandboxLimits) -> int:
@@ -94,7 +100,7 @@ class DockerBackend:
                         with contextlib.suppress(*ENGINE_ERRORS):
                             api.remove_image(name)
                             removed.append(f"image {name}")
-        return removed
+        return removed + remove_volumes()
 
     def _remove_orphans(self) -> list[str]:
         """A run that is killed between creating a container and starting it leaves that container behind."""

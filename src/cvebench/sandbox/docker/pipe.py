@@ -11,6 +11,7 @@ from docker.types import LogConfig
 from cvebench.errors import InfraError
 from cvebench.sandbox.docker.engine import ENGINE_ERRORS, OWNER_LABEL, connect
 from cvebench.sandbox.docker.outage import find_outage
+from cvebench.sandbox.docker.volumes import volume_name
 from cvebench.sandbox.interface import KEPT_ERROR_BYTES, SANDBOX_UID, Image, SandboxLimits, harness_command
 from cvebench.sandbox.owners import this_owner
 from harness import layout
@@ -52,6 +53,7 @@ class ContainerPipe:
             network_mode="none",
             read_only=True,
             tmpfs=scratch_mounts(limits),
+            binds=[f"{volume_name(image.agent)}:{layout.AGENT}:ro"] if image.agent else None,
             cap_drop=["ALL"],
             security_opt=["no-new-privileges"],
             mem_limit=f"{limits.memory_mb}m",

@@ -26,11 +26,17 @@ class Registry:
         return image.id.rpartition("/")[0] == self.address
 
     def publish(self, recipe: Recipe | None, image: Image) -> Image:
+        check_publishable(recipe)
         repository = f"{self.address}/{image_name(recipe)}"
         # A tag of its own keeps the registry from collecting an image that an older run still names.
         reference = f"{repository}@{_push(image, repository, image.id.removeprefix('sha256:')[:16])}"
         self._published.add(recipe, reference)
         return Image(reference, was_built=image.was_built)
+
+
+def check_publishable(recipe: Recipe | None) -> None:
+    if recipe and recipe.why_unpublishable:
+        raise UsageError(recipe.why_unpublishable)
 
 
 def _push(image: Image, repository: str, tag: str) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from cvebench.errors import CveBenchError
 from cvebench.sandbox.docker.images import ImageBuilder
-from cvebench.sandbox.docker.registry import Registry
+from cvebench.sandbox.docker.registry import Registry, check_publishable
 from cvebench.sandbox.interface import Image, Network, Pipe, Recipe, SandboxLimits
 from cvebench.sandbox.kubernetes import status
 from cvebench.sandbox.kubernetes.cluster import Cluster
@@ -82,6 +82,7 @@ class KubernetesBackend:
         return image if image and (self._registry is None or self._registry.holds(image)) else None
 
     def _publish(self, recipe: Recipe | None) -> Image:
+        check_publishable(recipe)
         if self._registry is None:
             raise CveBenchError(
                 f"{self._published.path} lists no image of {image_name(recipe)} that is up to date. "

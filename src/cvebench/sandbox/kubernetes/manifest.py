@@ -25,6 +25,7 @@ def pod_manifest(
 ) -> dict[str, Any]:
     # A pod cannot ask for a limit on processes, and the kernel's own counts by user across the whole node.
     user = secrets.choice(_USERS)
+    container = _container(image, mode, limits, settings)
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -55,14 +56,16 @@ def pod_manifest(
                 "runAsGroup": SANDBOX_UID,
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
-            "containers": [_container(image, mode, limits, settings)],
-            "volumes": _volumes(limits),
+            "initContainers": [_copying_agent(container, image.agent)] if image.agent else [],
+            "containers": [container],
+            "volumes": _volumes(limits) + ([{"name": "agent", "emptyDir": {}}] if image.agent else []),
         },
     }
 
 
 def _container(image: Image, mode: str, limits: SandboxLimits, settings: KubernetesTable) -> dict[str, Any]:
     memory_mb = limits.memory_mb + _HEADROOM_MB
+    agent = {"name": "agent", "mountPath": str(layout.AGENT), "subPath": "agent", "readOnly": True}
     waiting = ["bash", "-c", _AWAIT_THE_HOST, str(settings.start_timeout_s)]
     return {
         "name": "harness",
@@ -90,7 +93,20 @@ def _container(image: Image, mode: str, limits: SandboxLimits, settings: Kuberne
             {"name": "repo", "mountPath": str(layout.REPO)},
             {"name": "scratch", "mountPath": str(layout.SCRATCH)},
             {"name": "users", "mountPath": "/etc/passwd", "subPath": "passwd", "readOnly": True},
+            *([agent] if image.agent else []),
         ],
+    }
+
+
+def _copying_agent(harness: dict[str, Any], agent_image: str) -> dict[str, Any]:
+    """Not every cluster can mount an image as a volume."""
+    return {
+        "name": "agent",
+        "image": agent_image,
+        "command": ["cp", "-RP", "--preserve=mode,timestamps", str(layout.PRISTINE), "/shared/agent"],
+        "securityContext": harness["securityContext"],
+        "resources": harness["resources"],
+        "volumeMounts": [{"name": "agent", "mountPath": "/shared"}],
     }
 
 

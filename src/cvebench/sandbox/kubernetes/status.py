@@ -17,8 +17,8 @@ def has_ended(pod: Pod) -> bool:
 
 
 def pull_failure(pod: Pod) -> str | None:
-    waiting = _container_state(pod).get("waiting", {})
-    return _told(waiting) if waiting.get("reason") in _PULL_FAILURES else None
+    waits = (state.get("waiting", {}) for state in (*_init_states(pod), _container_state(pod)))
+    return next((_told(waiting) for waiting in waits if waiting.get("reason") in _PULL_FAILURES), None)
 
 
 def hold_up(pod: Pod) -> str:
@@ -26,7 +26,8 @@ def hold_up(pod: Pod) -> str:
     scheduled = _condition(pod, "PodScheduled")
     if scheduled.get("status") == "False":
         return _told(scheduled)
-    state = _container_state(pod)
+    unfinished = (one for one in _init_states(pod) if one.get("terminated", {}).get("exitCode") != 0)
+    state = next(unfinished, _container_state(pod))
     return _told(state.get("waiting") or state.get("terminated") or {"reason": "no node has started it"})
 
 
@@ -49,6 +50,12 @@ def died_from_inside(pod: Pod) -> bool:
     """The harness exits with 0 only when its input closes, which takes the host or the connection."""
     ending = _container_state(pod).get("terminated", {})
     return ending.get("reason") in _ENDS_FROM_INSIDE
+
+
+def _init_states(pod: Pod) -> list[dict[str, Any]]:
+    return [
+        entry["state"] for entry in pod["status"].get("initContainerStatuses", []) if entry["name"] == "agent"
+    ]
 
 
 def _container_state(pod: Pod) -> dict[str, Any]:

@@ -1,17 +1,47 @@
-"""Runs inside a verifier's container: `post.py URL REQUEST REPLY` posts one file and writes the other."""
+"""Runs inside a verifier's container: `post.py URL REQUEST REPLY [PORT]` posts one file and writes the other.
+
+On PORT it takes the verifier's requests to its judges, and trades each with the host through a file.
+"""
 
 import json
 import socket
 import sys
+import threading
 import time
+from contextlib import suppress
 from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import count
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 START_S = 180
+NUMBERS = count()
 
 
-def main(url: str, request_file: str, reply_file: str) -> None:
+class JudgeHandler(BaseHTTPRequestHandler):
+    def do_POST(self) -> None:
+        number, body = next(NUMBERS), self.rfile.read(int(self.headers["Content-Length"]))
+        draft = Path("/judge.draft")
+        draft.write_text(
+            json.dumps({"path": self.path, "body": body.decode(errors="replace")}), encoding="utf-8"
+        )
+        draft.rename(f"/judge-request-{number}.json")
+        reply = None
+        while reply is None:
+            time.sleep(0.05)
+            with suppress(OSError, ValueError):
+                reply = json.loads(Path(f"/judge-reply-{number}.json").read_bytes())
+        self.send_response(reply["status"])
+        self.send_header("Content-Type", reply["content_type"])
+        self.end_headers()
+        self.wfile.write(reply["body"].encode())
+
+
+def main(url: str, request_file: str, reply_file: str, judge_port: str = "") -> None:
+    if judge_port:
+        judges = HTTPServer(("127.0.0.1", int(judge_port)), JudgeHandler)
+        threading.Thread(target=judges.serve_forever, daemon=True).start()
     address = urlsplit(url)
     body = Path(request_file).read_bytes()
     Path(request_file).unlink()

@@ -1,11 +1,14 @@
 """Look, as the agent's user, for the fix and the hidden files."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from cvebench.grading.environment import Environment
+from cvebench.sandbox.interface import Image
 from cvebench.tasks.source import Source, list_tree
 from cvebench.tasks.task import CANARY_ID, CveTask
+from harness import layout
 from harness.bench.scope import IMPORT_ROOTS
 from harness.protocol import FindLeaks, Leaks, Secret
 
@@ -15,13 +18,13 @@ _MIN_SECRET_CHARS = 40
 """Less text than this could stand in an unrelated file by chance."""
 
 
-def leak_problems(environment: Environment) -> list[str]:
+def find_leaks(environment: Environment, agent: Image | None = None) -> list[str]:
+    """In the task's own sandbox or, given an installed agent, in what that adds to it."""
     secrets = [secret for secret in _secrets(environment.task, environment.source) if secret.markers]
-    sandboxes = environment.sandboxes
-    with sandboxes.test_slots.take(), sandboxes.open(environment.image, "leaks") as session:
-        session.send(FindLeaks(secrets, _packages(environment.source)))
-        found = session.receive(Leaks, runs_tests=True).found
-    return [f"In the sandbox, {leak}. Have setup.sh remove it." for leak in found]
+    sandboxes, image = environment.sandboxes, replace(environment.image, agent=agent.id if agent else None)
+    with sandboxes.test_slots.take(), sandboxes.open(image, "leaks") as session:
+        session.send(FindLeaks(secrets, _packages(environment.source), str(layout.AGENT) if agent else "/"))
+        return session.receive(Leaks, runs_tests=True).found
 
 
 def _secrets(task: CveTask, source: Source) -> Iterator[Secret]:

@@ -1,3 +1,5 @@
+"""A pool of models whose every provider is a scripted server."""
+
 import threading
 from contextlib import ExitStack
 from dataclasses import dataclass

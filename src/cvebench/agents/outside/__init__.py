@@ -1,0 +1,1 @@
+"""Other people's agents, run inside the closed sandbox."""

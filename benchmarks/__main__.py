@@ -10,7 +10,7 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from benchmarks import commands, provider, workload
+from benchmarks import commands, provider, relay, workload
 from benchmarks.attempt import Race
 from benchmarks.figures import Figure, Invalid, markdown_table
 from cvebench.cli import options
@@ -19,7 +19,7 @@ from cvebench.sandbox.choose import local_sandboxes
 from cvebench.sandbox.sandboxes import available_cores
 from cvebench.wiring import values
 
-MEASURES = ("attempt", "slots", "help", "rerun", "memory", "build")
+MEASURES = ("attempt", "slots", "relay", "help", "rerun", "memory", "build")
 
 
 def parse_arguments() -> Namespace:
@@ -50,6 +50,8 @@ def measure(name: str, arguments: Namespace, folder: Path) -> list[Figure]:
             return race.run(arguments.repeats)
         case "slots":
             return provider.measure_slots(bench, arguments.turns)
+        case "relay":
+            return relay.measure_relay(bench)
         case "help":
             return commands.measure_help(bench, arguments.repeats)
         case "rerun":

@@ -24,10 +24,10 @@ STEPS = {
     "base.GRADER_VERSION": (base.GRADER_VERSION, "cvebench/datasets/upstream/**/*.py"),
 }
 REVIEWED = {
-    "oracle.GRADER_VERSION": (3, "b3455f90dd0c94e0"),
+    "oracle.GRADER_VERSION": (3, "34f1ebdd3a5d850e"),
     "oracle.REVIEW_VERSION": (1, "d6702a446500d94e"),
     "scan.SCAN_VERSION": (1, "e19891f0f77ac639"),
-    "base.GRADER_VERSION": (1, "61f5bbbc7156c5b8"),
+    "base.GRADER_VERSION": (1, "d1f85ee55b7d883a"),
 }
 
 

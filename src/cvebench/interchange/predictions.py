@@ -79,8 +79,8 @@ class Prediction:
     key: AttemptKey
     candidate: Candidate
     metadata: dict[str, Any]
-    usage: Usage
-    trajectory: Trajectory | None
+    usage: Usage | None = None
+    trajectory: Trajectory | None = None
 
 
 class _Refused(Exception):

@@ -16,8 +16,8 @@ class Usage(BaseModel):
     cached_tokens: TokenCount | None = None
 
 
-def record_usage(submission: Submission, usage: Usage, trajectory: Trajectory | None) -> None:
-    known = usage.model_dump(exclude_none=True)
+def record_usage(submission: Submission, usage: Usage | None, trajectory: Trajectory | None) -> None:
+    known = usage.model_dump(exclude_none=True) if usage else {}
     if trajectory:
         submission.system_prompt, submission.prompt = trajectory.opening("system"), trajectory.opening("user")
         submission.turns = trajectory.turns()

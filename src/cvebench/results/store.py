@@ -44,10 +44,12 @@ class RunFolder:
         """The user's own prompts that runs here have used, so that their results can be graded again."""
         return {file.stem: read_text(file) for file in (self.path / _PROMPTS).glob("*.md")}
 
-    def begin(self, info: RunInfo, templates: Mapping[str, str]) -> None:
-        (self.path / ".index").mkdir(parents=True, exist_ok=True)
+    def keep_templates(self, templates: Mapping[str, str]) -> None:
         for name, text in templates.items():
             write_atomically(self.path / _PROMPTS / f"{name}.md", text)
+
+    def begin(self, info: RunInfo) -> None:
+        (self.path / ".index").mkdir(parents=True, exist_ok=True)
         write_atomically(self.path / RUN_FILE, info.model_dump_json(indent=1) + "\n")
 
     def list_results(self) -> Listing:

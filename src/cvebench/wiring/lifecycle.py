@@ -29,9 +29,10 @@ def carry_out(run: Run, plan: Plan, watcher: Watcher, command: str | None = None
         # A folder remembers only a sandbox that has worked.
         has_worked = any(attempt.key.cve_id not in broken for attempt in plan.todo)
         run.folder.begin(
-            RunInfo(sandbox=run.sandbox if has_worked else run.folder.info().sandbox, command=command),
-            run.dataset.corpus.templates if isinstance(run.dataset, CveDataset) else {},
+            RunInfo(sandbox=run.sandbox if has_worked else run.folder.info().sandbox, command=command)
         )
+        if isinstance(run.dataset, CveDataset):
+            run.folder.keep_templates(run.dataset.corpus.templates)
         with watcher as on_ended:
             return run.carry_out(plan, broken, on_ended)
 

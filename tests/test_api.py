@@ -39,6 +39,16 @@ def test_a_folder_is_graded_and_wrong_names_are_refused(bench):
         load_results(bench.run_dir)
 
 
+@pytest.mark.parametrize("backend", ["kubernetes"], indirect=True)
+def test_the_clusters_settings_are_honoured(open_bench, backend, monkeypatch):
+    monkeypatch.chdir((bench := open_bench(backend)).folder)
+    verdict = Benchmark(bench.tasks_dir, sandbox="kubernetes", cache_dir=bench.cache_dir).grade_patch(
+        toy.TASK_ID, toy.FIX_PATCH
+    )
+    assert verdict.solved
+    assert verdict.environment["image"].startswith(os.environ["CVE_BENCH_TEST_REGISTRY"])
+
+
 @pytest.fixture
 def server(bench, monkeypatch):
     monkeypatch.chdir(bench.folder)

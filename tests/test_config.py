@@ -7,7 +7,9 @@ import pytest
 from cvebench.cli.main import main
 from cvebench.config import DEFAULT_MODELS, Config, Retry, default_cache_dir, load_config
 from cvebench.errors import UsageError
+from cvebench.files import read_model
 from cvebench.models.routing import secrets
+from cvebench.tasks.formats import Meta
 
 
 def test_no_file_is_needed(tmp_path):
@@ -76,3 +78,13 @@ def test_the_example_shows_the_defaults_and_loads_with_every_option_on(tmp_path)
     config = load_config(tmp_path)
     assert (config.models, config.retry) == (Config().models, Retry())
     assert config.prices and config.providers and config.limits.requests_per_minute
+
+
+def test_deep_nesting_is_refused_by_name(tmp_path):
+    nested = "[" * 100_000 + "]" * 100_000
+    (tmp_path / "cve-bench.toml").write_text(f"models = {nested}")
+    (tmp_path / "meta.json").write_text(f'{{"cwe": {nested}}}')
+    with pytest.raises(UsageError, match=r"cve-bench\.toml is nested too deeply"):
+        load_config(tmp_path)
+    with pytest.raises(UsageError, match=r"meta\.json is nested too deeply"):
+        read_model(tmp_path / "meta.json", Meta)

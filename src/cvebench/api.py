@@ -1,5 +1,6 @@
 """cve-bench from Python: list tasks, run models, grade a patch, load results. docs/api.md is the manual."""
 
+import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -15,7 +16,7 @@ from pydantic import ValidationError
 from cvebench.datasets.cve import CveDataset
 from cvebench.errors import CveBenchError, InfraError, UnsupportedError, UsageError
 from cvebench.files import decode, explain
-from cvebench.interchange.selection import stored_results
+from cvebench.interchange.selection import whole_rows
 from cvebench.report.writer import PAGE
 from cvebench.results.index import read_result
 from cvebench.results.records import Candidate, Result, Verdict
@@ -42,6 +43,8 @@ __all__ = [
     "load_results",
     "read_patch",
 ]
+
+log = logging.getLogger(__name__)
 
 StrPath = str | os.PathLike[str]
 Names = str | Sequence[str]
@@ -205,7 +208,8 @@ class Benchmark:
                 on_progress(Progress(next(done), len(plan.todo), result, ended.pending_because, spent_usd))
 
         outcome = lifecycle.carry_out(run, plan, nullcontext(tell))
-        lifecycle.update_report(run.folder, has_changed=bool(plan.todo))
+        for warning in lifecycle.update_report(run.folder, has_changed=bool(plan.todo)):
+            log.warning("%s", warning)
         rows = sorted(outcome.rows, key=lambda row: row.identity)
         return RunSummary(
             results=[read_result(run.folder.path / row.file) for row in rows],
@@ -241,11 +245,14 @@ def read_patch(file: StrPath) -> str:
 
 def load_results(run_dir: StrPath = "results") -> list[Result]:
     """Every attempt in a run folder, with its transcript."""
-    return list(stored_results([Path(run_dir).expanduser()]))
+    folder = Path(run_dir).expanduser()
+    return [read_result(folder / row.file) for row in whole_rows(folder)]
 
 
 def _listed(names: Names | None) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(names)
+    if names is None:
+        return None
+    return list(map(str, [names] if isinstance(names, str | os.PathLike) else names))
 
 
 def _describe(corpus: Corpus, task_id: str) -> Task:

@@ -213,6 +213,8 @@ class Config(Table):
                 provider, _, model_id = model.partition(":")
                 if provider not in self.provider_names or not model_id:
                     raise ValueError(f"{table}: write '{model}' as \"provider:id\", with one of {known}")
+                if table == "extras" and "#" in model:
+                    raise ValueError(f"extras: write '{model}' without its label, since they hold for all")
         return self
 
 

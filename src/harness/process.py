@@ -54,7 +54,7 @@ def run_untrusted(
     environment: Mapping[str, str] | None = None,
     own_clock: Callable[[], float] | None = None,
 ) -> Finished:
-    """A command with its `own_clock` runs for long, so its orphans are reaped as it goes."""
+    """A command with its `own_clock` is an agent, which outlives its own commands' orphans and use of memory."""
     if not _may_kill_all_others():
         raise RuntimeError("Untrusted code runs only in a sandbox, where the harness is process 1.")
     with subprocess.Popen(
@@ -98,20 +98,24 @@ def _watch(
                 _reap_ended_orphans(process.pid)
             if clock() - started > allowance.timeout_s:
                 return "timeout"
-            if _private_memory_bytes() > allowance.memory_mb * MEGABYTE:
-                return "memory"
+            if sum((used := _private_memory_bytes()).values()) > allowance.memory_mb * MEGABYTE:
+                if not own_clock:
+                    return "memory"
+                # As the kernel does at a container's limit.
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(max(used, key=lambda pid: 0 if pid == 1 else used[pid]), signal.SIGKILL)
     return None
 
 
-def _private_memory_bytes() -> int:
-    """Of all processes together, which bubblewrap cannot limit."""
-    pages = 0
+def _private_memory_bytes() -> dict[int, int]:
+    """By process. bubblewrap cannot limit their sum."""
+    used = {}
     for process in Path("/proc").iterdir():
         if process.name.isdigit():
             with contextlib.suppress(OSError, ValueError):
                 _, resident, shared, *_ = map(int, (process / "statm").read_bytes().split())
-                pages += resident - shared
-    return pages * os.sysconf("SC_PAGE_SIZE")
+                used[int(process.name)] = (resident - shared) * os.sysconf("SC_PAGE_SIZE")
+    return used
 
 
 def _may_kill_all_others() -> bool:

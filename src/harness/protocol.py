@@ -134,6 +134,7 @@ class OutsideEnded(Message):
     output: str
     breach: Breach | None
     patch: str
+    has_changed_source: bool
     missed_last_reply: bool
     """It hung up before the reply came."""
 

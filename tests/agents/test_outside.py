@@ -112,6 +112,7 @@ def test_from_inside_the_key_the_tests_the_network_and_hosted_tools_are_out_of_r
         (bash("sleep 600"), {"timeout_s": 3}, "time_limit"),
         (bash("kill -9 $PPID"), {}, "agent_failed"),
         (bash("chmod 0 toy tests/*; mkfifo pipe; head -c 7000000 /dev/urandom | tee a b >c"), {}, "finished"),
+        (bash(f"touch toy/pyvenv.cfg; mv {toy.SOURCE} real; ln -s ../real {toy.SOURCE}"), {}, "finished"),
         (Fail("context_full"), {}, "context_full"),
         (Fail("policy"), {}, "refusal"),
     ],
@@ -136,10 +137,55 @@ def test_endless_refused_requests_end_the_agent(play, monkeypatch):
     assert (result.solved, result.stop_reason, len(result.refused_requests)) == (False, "turn_cap", 3)
 
 
-def test_an_agent_that_never_reaches_its_model_is_left_out(play):
-    result = play(by_turn(), table=outside.table(command="no-such-agent", files=None))
+@pytest.mark.parametrize("command", ["no-such-agent", "echo start >agent.log; no-such-agent 2>&1 | cat"])
+def test_an_agent_that_never_reaches_its_model_is_left_out(play, command):
+    result = play(by_turn(), table=outside.table(command=command, files=None))
     assert (result.status, result.failure_reason) == ("infra_failure", "agent_unavailable")
     assert "no-such-agent: command not found" in result.failure_detail
+
+
+def test_a_window_that_is_full_at_the_first_request_is_no_failure_of_the_model(play):
+    assert play(by_turn(Fail("context_full"))).status == "infra_failure"
+    assert play(by_turn(bash(FIX))).solved
+
+
+def asking(*bodies):
+    """An agent that fixes the flaw, sends these, and exits with 0 whatever comes back."""
+    posts = [["/v1/chat/completions", {"model": "priced", **body}] for body in bodies]
+    return outside.table(
+        command=f"{FIX}; {shlex.join(['python', '-c', POST, json.dumps(posts)])}", files=None
+    )
+
+
+TASK, SYSTEM = {"role": "user", "content": "Task."}, {"role": "system", "content": "Be good."}
+MORE = [{"role": "assistant", "content": "Done."}, {"role": "user", "content": "Go on."}]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "status"),
+    [
+        (Say("Done."), {"messages": [SYSTEM, TASK, *MORE], "unknown_field": 1}, "infra_failure"),
+        (Say("Done."), {"messages": [SYSTEM, TASK, *MORE]}, "infra_failure"),
+        (bash("true"), {"messages": [SYSTEM, {"role": "user", "content": "A summary."}]}, "infra_failure"),
+        (Say("Done."), {"messages": [SYSTEM, {"role": "user", "content": "A title?"}]}, "completed"),
+    ],
+)
+def test_a_request_that_is_turned_away_voids_the_attempt_unless_it_was_aside(play, first, second, status):
+    result = play(in_order(first, Fail("rejected")), table=asking({"messages": [SYSTEM, TASK]}, second))
+    assert result.status == status
+
+
+def test_a_call_that_the_server_cannot_parse_is_asked_for_again(play):
+    result = play(in_order(Fail("outage", message="Failed to parse tool call"), bash(FIX), Say("Done.")))
+    assert (result.solved, len(result.turns[0].adaptations)) == (True, 1)
+
+
+def test_a_command_that_takes_too_much_memory_dies_alone(scripted, open_dataset, quick_backend):
+    greedy = "python -c 'import time; held = b\"x\" * 110_000_000; time.sleep(4)'"
+    script = by_turn(bash(f"{greedy} & {greedy} & {greedy}; wait"), bash(FIX))
+    dataset = open_dataset(quick_backend, limits={"memory_mb": 256})
+    (result,) = scripted.run(dataset, script, ["local:priced"], agent="small", outside=outside.table())
+    assert (result.solved, result.stop_reason) == (True, "finished")
 
 
 def test_an_agent_is_held_through_an_outage_that_is_longer_than_the_retries(play, scripted):
@@ -177,8 +223,8 @@ def test_a_rejected_turn_is_left_out_and_goes_on_later(play, scripted):
 
 def test_a_rejected_request_of_the_models_shell_excuses_nothing(play):
     made_up = [["/v1/chat/completions", {"model": "priced", "messages": [{"role": "user", "content": "x"}]}]]
-    command = shlex.join(["python", "-c", POST, json.dumps(made_up)]) + "; kill -9 $PPID"
-    result = play(in_order(bash(command), Fail("unknown_model")))
+    command = shlex.join(["python", "-c", POST, json.dumps(made_up * 2)]) + "; kill -9 $PPID"
+    result = play(in_order(bash(command), Say("Yes."), Fail("unknown_model")))
     assert (result.solved, result.stop_reason) == (False, "agent_failed")
 
 

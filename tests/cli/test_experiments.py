@@ -74,7 +74,7 @@ def test_two_labels_are_two_entries_that_are_compared(bench, served):
 
 def test_a_server_that_changes_within_an_entry_is_named(bench, served):
     served(by_turn(Say(served_model="first")), "--prompt-type", "locate")
-    done, _ = served(by_turn(Say(served_model="second")), "--prompt-type", "locate", "advisory")
+    done, _ = served(by_turn(Say(served_model="second")), "--prompt-type", "advisory")
     warning = "The server of local:m reported 2 model ids (first, second) and had 2 addresses."
     assert warning in " ".join(done.stderr.split())
     assert summary(bench)["rankings"][0]["warnings"][0].startswith(warning)
@@ -88,6 +88,7 @@ def test_a_prompt_of_ones_own_is_an_entry_apart_and_can_be_graded_again(bench, s
     assert {request.prompt for request in requests} > wanted
     names = {"local:m", "local:m (own prompt extra)", "local:m (own prompt my-hint)"}
     assert set(summary(bench)["rankings"][0]["ranked"]) == names
+    assert [pair["shared_tasks"] for pair in summary(bench)["rankings"][0]["comparisons"]] == [1, 1, 1]
     file.unlink()
     assert "[3/3]" in bench.cli("regrade").stderr
 
@@ -148,6 +149,8 @@ def test_predictions_carry_cost_tokens_and_a_trajectory(bench, served):
         ("", ["--agent-command", "true", "--agent-files", "gone"], "do not exist"),
         ("", ["--agent-timeout", "5"], "is for an outside agent"),
         ("", ["--seed", "1", "--model", "anthropic:m"], "takes no seed"),
+        ("[extras.'local:m']\nbody = { seed = 3 }", ["--seed", "1"], "Both --seed and the extras"),
+        ("[extras.'local:m#a']\nbody = { top_k = 3 }", [], "without its label"),
         ("", ["--top-p", "2"], "--top-p: Input should be less than or equal to 1"),
         ("", ["--label", "a/b"], "--label: use up to 60 letters"),
         ("", ["--system-prompt", "gone.md"], "Cannot read gone.md"),

@@ -6,7 +6,8 @@ import pytest
 
 from cvebench.models.relay.guard import Refusal
 from harness.protocol import HttpRequest
-from tests.support.provider_server import Say, by_turn
+from tests.support.provider_replies import NO_STOP_REASON
+from tests.support.provider_server import Raw, Say, by_turn, in_order
 
 URL = "http://127.0.0.1:9/fix.patch"
 PATHS = {"anthropic": "/v1/messages", "openai": "/v1/responses", "openrouter": "/v1/chat/completions"}
@@ -58,6 +59,8 @@ FORBIDDEN = {
         {"tool_choice": {"type": "web_search_preview"}},
         {"tool_choice": {"type": "allowed_tools", **tool("web_search")}},
         {"prompt": {"id": "stored"}},
+        {"input": [{"id": "msg_other"}]},
+        tool("shell", environment={"type": "local", "Type": "container_auto"}),
         {"previous_response_id": "resp_1"},
         {"conversation": "conv_1"},
         {"background": True},
@@ -74,6 +77,11 @@ FORBIDDEN = {
         {"tools": {"type": "web_search"}},
         {"tools": [{"type": "function", "Type": "web_search"}]},
         tool("openrouter:web_search"),
+        tool("function", googleSearch={}),
+        tool("function", function={"Name": "web_search"}),
+        {"functions": [{"name": "$web_search"}]},
+        saying({"input_audio": {"data": URL}}),
+        saying({"type": "image", "image": "http:/127.0.0.1:9/x"}),
         tool("function", function={"name": "$web_search"}),
         saying({"type": "image_url", "image_url": {"url": URL}}),
         saying({"type": "image_url", "image_url": {"URL": "localhost/fix"}}),
@@ -93,7 +101,13 @@ ALLOWED = {
         in_result({"type": "text", "text": URL, "cache_control": {"type": "ephemeral"}}),
     ],
     "openai": [
-        {"input": URL},
+        {"input": URL, "background": False, "conversation": None},
+        {
+            "input": [{"type": "shell_call", "environment": {"type": "local"}}],
+            "tool_choice": {"type": "shell"},
+        },
+        {"input": [{"type": "function_call", "parsed_arguments": {"type": "x", "url": URL}}]},
+        saying({"type": "output_text", "annotations": [{"type": "url_citation", "url": URL}]}, key="input"),
         {"input": [{"type": "additional_tools", **tool("namespace", **tool("custom", name="exec"))}]},
         {
             "input": [
@@ -172,3 +186,34 @@ def test_the_users_settings_stand_before_the_agents_and_a_key_in_a_reply_stays_o
     assert sent.body.items() >= {"temperature": 0.5, "seed": 8, "reasoning_effort": "low", "top_k": 5}.items()
     assert sent.headers["x-team"] == "a"
     assert json.loads(http.body)["choices"][0]["message"]["content"] == "[redacted]"
+
+
+def relayed(started, model, times=1, **headers):
+    relay = started.pool.relay(started.spec(model), attempt="a", priority=0)
+    body = json.dumps({"model": "m", "max_tokens": 900, **saying({"type": "text", "text": "x"})})
+    path = PATHS.get(model.partition(":")[0], PATHS["openrouter"])
+    return [relay.send(relay.accept(HttpRequest("POST", path, headers, body)))[0] for _ in range(times)]
+
+
+def test_a_compaction_at_the_provider_passes_and_is_billed(rig):
+    usage = {
+        "input_tokens": 23,
+        "iterations": [{"type": "compaction", "input_tokens": 180}, {"type": "message", "input_tokens": 23}],
+    }
+    message = {
+        "type": "message",
+        "content": [{"type": "compaction"}],
+        "stop_reason": "compaction",
+        "usage": usage,
+    }
+    started = rig(in_order(Raw(json.dumps(message))))
+    (reply,) = relayed(started, "anthropic:m", **{"anthropic-beta": "compact "})
+    assert (reply.usage.input_tokens, started.server.requests[0].headers["anthropic-beta"]) == (
+        203,
+        "compact",
+    )
+
+
+def test_a_server_that_gives_no_finish_reason_can_finish(rig):
+    started = rig(in_order(Say(calls=[("f", {})], end=NO_STOP_REASON), Say("Done.", end=NO_STOP_REASON)))
+    assert [reply.end for reply in relayed(started, "local:m", 2)] == ["tool_use", "finished"]

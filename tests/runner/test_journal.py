@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import signal
 import threading
 
@@ -226,3 +227,19 @@ def test_the_closing_table_names_signs_of_a_wrong_set_up(bench):
     assert "local:endless: 1 of 1 attempt(s) ended at the turn cap" in said
     assert "local:unparsed: 1 of 1 attempt(s) had every tool call refused" in said
     assert '"malformed_calls": 2' in (bench.run_dir / "summary.json").read_text()
+
+
+def test_a_full_disk_costs_only_the_reply_that_could_not_be_written(bench):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    bench.run("--model", "control:noop")
+    with ProviderServer(stopping_at(4, Say("word " * 40_000))) as server:
+        bench.env = server.env()
+        process = bench.start("run", "--prompt-type", "advisory", "--model", "local:m", preexec_fn=small_disk)
+        assert "File too large" in finish(process, code=1).stderr
+    with ProviderServer(WHOLE) as server:
+        bench.env = server.env()
+        bench.run("--model", "local:m")
+    assert paid_turns(server) == [4, 5, 6]
+    assert bench.results()["toy-1__local:m__advisory.json"]["solved"]

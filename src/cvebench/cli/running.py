@@ -98,10 +98,11 @@ def carry_out(arguments: Namespace, run: Run, plan: Plan) -> int:
     with lifecycle.logging_to_folder(run):
         try:
             bill = RunBill(run.ledger, run.prices, plan, outcome.rows)
-            show_boards(boards_of(pool(outcome.rows)), bill.cost_of)
+            show_boards(boards := boards_of(pool(outcome.rows)), bill.cost_of)
             if costs := list(run.ledger.costs().values()):
                 log.info("Cost of the whole folder, by its ledger: %s.", dollars(sum_if_known(costs)))
-            warn(lifecycle.update_report(run.folder, has_changed=bool(plan.todo)))
+            warnings = lifecycle.update_report(run.folder, has_changed=bool(plan.todo))
+            warn(text for text in warnings if not any(text in board.warnings for board in boards))
             log.info("The report of the whole folder: %s", run.folder.path / PAGE)
         finally:
             is_whole = _say_what_is_left(arguments, plan, outcome)

@@ -43,7 +43,7 @@ class _Details(Usage):
     prompt_type: Name | None = None
     trial: Annotated[int, Field(ge=1)] | None = None
     metadata: dict[str, Any] | None = None
-    trajectory: Name | dict[str, Any] | None = None
+    trajectory: Any = None
 
 
 class _Line(_Details, Record):
@@ -64,7 +64,7 @@ class SweBenchLine(_Details):
     model_name_or_path: Name | None = None
     model_patch: str | None
 
-    @field_validator("trajectory", *Usage.model_fields, mode="wrap")
+    @field_validator(*Usage.model_fields, mode="wrap")
     @classmethod
     def _pass_over_other_forms(cls, value: Any, read: Callable[[Any], Any]) -> Any:
         """An agent may have used one of these names in a way of its own."""
@@ -187,7 +187,7 @@ class PredictionFile:
             key, self._candidate(line), line.metadata or {}, usage, self._trajectory(line.trajectory)
         )
 
-    def _trajectory(self, given: str | dict[str, Any] | None) -> Trajectory | None:
+    def _trajectory(self, given: object) -> Trajectory | None:
         if given is None:
             return None
         try:

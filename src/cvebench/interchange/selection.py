@@ -19,7 +19,7 @@ def stored_results(
     """All are checked at once, and then read one at a time, since transcripts are large."""
     found: dict[Identity, tuple[Path, Row]] = {}
     for folder in dict.fromkeys(run_dirs):
-        for row in _rows(folder):
+        for row in whole_rows(folder):
             if row.identity in found:
                 raise UsageError(
                     f"{found[row.identity][0]} and {folder / row.file} are the same attempt. "
@@ -47,7 +47,7 @@ def _is_in(row: Row, suites: Sequence[str] | None) -> bool:
     return not suites or bool(own and {own, own.rpartition("-")[0]} & set(map(str.lower, suites)))
 
 
-def _rows(folder: Path) -> list[Row]:
+def whole_rows(folder: Path) -> list[Row]:
     stored = list_results(folder)
     if stored.damaged:
         raise UsageError(f"{next(iter(stored.damaged.values()))} Resume that run, or move the file away.")

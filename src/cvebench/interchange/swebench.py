@@ -19,6 +19,7 @@ def write_predictions(results: Iterable[Result], out: Path) -> list[Path]:
     """A file for each model, prompt type and trial, because SWE-bench keeps only the last line of an id."""
     files: dict[Path, list[str]] = defaultdict(list)
     left_out = []
+    settings: dict[tuple[str, str], set[str]] = defaultdict(set)
     for result in results:
         if result.patch is None and result.failure_reason != "no_submission":
             left_out.append(result.label)
@@ -30,7 +31,13 @@ def write_predictions(results: Iterable[Result], out: Path) -> list[Path]:
             prompt_type=result.prompt_type,
             trial=result.trial,
             metadata=result.metadata,
+            **(
+                {"cost_usd": result.cost_usd, **dict(result.total_tokens)}
+                if result.turns or result.tokens
+                else {}
+            ),
         )
+        settings[result.agent, result.model_id].add(result.settings.model_dump_json())
         name = result_name(result.key.model_copy(update={"cve_id": "predictions"}), portable=True)
         files[out / name.with_suffix(".jsonl")].append(
             json.dumps(line.model_dump(mode="json", exclude_unset=True)) + "\n"
@@ -41,6 +48,11 @@ def write_predictions(results: Iterable[Result], out: Path) -> list[Path]:
         log.warning(
             "%d result(s) hold no patch and are left out, such as %s. `eval` will count them as no_submission.",
             *(len(left_out), left_out[0]),
+        )
+    for _, model in (entry for entry, seen in settings.items() if len(seen) > 1):
+        log.warning(
+            "%s ran under different settings. This format has no place for them, so `eval` would pool them.",
+            model,
         )
     for path, lines in files.items():
         write_atomically(path, "".join(lines))

@@ -117,7 +117,7 @@ class Endpoint:
             if isinstance(failure, Answer) or _shows_a_working_setup(failure.fault, outcome.accepted):
                 return None
             if tries == PROBE_TRIES or failure.fault not in TRANSIENT - {Fault.SILENCE, Fault.HARD_TIMEOUT}:
-                return self._advice(failure)
+                return self.advice(failure)
             self._stop.wait(min(self._policy.first_wait_s, 0.5))
         return None
 
@@ -157,7 +157,7 @@ class Endpoint:
                     timeout_s = self._settings.http_timeout_s
                     self._transport = self._transport or Transport(self.provider, timeout_s)
             except (ImportError, OSError, ValueError) as error:
-                self._stopped = self._advice(RequestFailed(Fault.NO_CLIENT, str(error)))
+                self._stopped = self.advice(RequestFailed(Fault.NO_CLIENT, str(error)))
                 raise CutOff(self._stopped) from None
         return self._transport
 
@@ -183,13 +183,13 @@ class Endpoint:
             if result.fault in (Fault.UNKNOWN_MODEL, Fault.EFFORT_REFUSED) or (
                 result.fault in (Fault.FORBIDDEN, Fault.NOT_FOUND) and spec not in self._answered
             ):
-                self._stopped_models[spec] = self._advice(result)
+                self._stopped_models[spec] = self.advice(result)
             elif not self._stopped and (
                 result.fault in (Fault.NO_CREDIT, Fault.BAD_KEY, Fault.NO_WORKSPACE)
                 or (result.fault is Fault.RATE_LIMIT and retries)
                 or self._policy_blocks >= MAX_POLICY_BLOCKS
             ):
-                self._stopped = self._advice(result)
+                self._stopped = self.advice(result)
                 log.info("%s", self._stopped)
             return False
 
@@ -224,14 +224,14 @@ class Endpoint:
             return Answer("context_full")
         self._check(wire.spec)
         if failure.fault is Fault.TOO_LARGE:
-            raise CutOff(self._advice(failure))
+            raise CutOff(self.advice(failure))
         if failure.fault is Fault.HARD_TIMEOUT:
-            raise HardTimeout(self._advice(failure))
+            raise HardTimeout(self.advice(failure))
         if failure.fault not in TRANSIENT:
-            raise Rejected(self._advice(failure), failure)
-        raise InfraError(self._advice(failure), reason="provider_unavailable")
+            raise Rejected(self.advice(failure), failure)
+        raise InfraError(self.advice(failure), reason="provider_unavailable")
 
-    def _advice(self, failure: RequestFailed) -> str:
+    def advice(self, failure: RequestFailed) -> str:
         return advise(failure.fault, self.provider, self._quote(failure))
 
     def _quote(self, failure: RequestFailed) -> str:

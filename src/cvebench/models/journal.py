@@ -3,6 +3,7 @@
 import logging
 import os
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -22,8 +23,8 @@ class Relayed(BaseModel):
     position: str
     source_hash: str | None
     """Of the tree when the agent asked. None if its sandbox was lost before it said."""
-    results: Json
-    """What the request told of the last reply's calls, by their ids."""
+    results: list[Any]
+    """What the request told of the last reply's calls, in the order of their ids."""
     http: HttpReply
 
 

@@ -1,8 +1,10 @@
 """The models of one run. Agents get conversations from here, and any thread may ask."""
 
+import logging
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 
 from cvebench.config import Config, ModelExtras, WireProtocol
 from cvebench.errors import UsageError
@@ -19,6 +21,8 @@ from cvebench.models.wire.messages import MessagesWire
 from cvebench.models.wire.responses import ResponsesWire
 from cvebench.results.records import AgentSettings
 from harness.task.specs import ToolSpec
+
+log = logging.getLogger(__name__)
 
 PROBE_PROMPT = "This is a connection check, not a task. Call no tool, and reply with the one word OK."
 
@@ -59,6 +63,13 @@ class ModelPool:
         chosen, extras = self._settings, self._extras(spec)
         if chosen.seed is not None and self.provider(spec).protocol != "chat":
             raise UsageError(f"The API of {spec.provider} takes no seed. Leave out --seed.")
+        for name in ("temperature", "top_p", "seed"):
+            if name in extras.body and getattr(chosen, name) is not None:
+                flag = f"--{name.replace('_', '-')}"
+                raise UsageError(f"Both {flag} and the extras of {spec.table_key} set {name}. Remove one.")
+        if spec.table_key not in self._config.extras:
+            for similar in get_close_matches(spec.table_key, self._config.extras, n=1, cutoff=0.7):
+                log.warning("The extras of %s are not sent to %s, which has none.", similar, spec.table_key)
         return AgentSettings(
             effort=spec.effort or chosen.effort,
             temperature=chosen.temperature,

@@ -6,7 +6,16 @@ from functools import cached_property
 from itertools import combinations, product
 
 from cvebench.report import metrics
-from cvebench.report.entries import Entry, Question, describe, grouped, question_of, suite_order, task_of
+from cvebench.report.entries import (
+    OWN_PROMPT,
+    Entry,
+    Question,
+    describe,
+    grouped,
+    question_of,
+    suite_order,
+    task_of,
+)
 from cvebench.report.statistics import Tally
 from cvebench.report.summary import AgentComparison, Cell, Comparison, TrackScore
 from cvebench.report.text import percent, some_of
@@ -31,6 +40,17 @@ class Standing:
     @cached_property
     def questions(self) -> dict[Question, Tally]:
         return metrics.tallies(self.rows, self.track.metric, question_of)
+
+    @property
+    def own_prompt(self) -> object:
+        return dict(self.entry.settings)[OWN_PROMPT]
+
+    @cached_property
+    def tasks(self) -> dict[Question, Tally]:
+        """Whatever the prompt."""
+        return metrics.tallies(
+            self.rows, self.track.metric, lambda row: question_of(row)._replace(prompt_type="", inputs=None)
+        )
 
     def cells(self, facet: metrics.Facet) -> dict[str, Cell]:
         parts = metrics.split(self.rows, facet)
@@ -101,7 +121,7 @@ class Board:
             self._uneven_coverage,
             self._versions,
             self._settings,
-            self._changed_servers,
+            self.changed_servers,
         )
         return [warning for check in checks for warning in check()]
 
@@ -126,7 +146,8 @@ class Board:
                 )
 
     def _uneven_coverage(self) -> Iterator[str]:
-        covered = {s.entry.name: {question[:3] for question in s.questions} for s in self.ranked}
+        usual = [standing for standing in self.ranked if not standing.own_prompt]
+        covered = {s.entry.name: {question[:3] for question in s.questions} for s in usual}
         everything = set().union(*covered.values())
         fewest_first = sorted(covered.items(), key=lambda item: len(item[1]))
         if short := [f"{name} has {len(own)}" for name, own in fewest_first if own != everything]:
@@ -147,7 +168,7 @@ class Board:
                 "Versions are neither pooled nor paired. To level them: regrade, or run --rerun-stale."
             )
 
-    def _changed_servers(self) -> Iterator[str]:
+    def changed_servers(self) -> Iterator[str]:
         for standing in self.ranked:
             served = sorted({name for row in standing.rows for name in row.served_models})
             servers = {server for row in standing.rows for server in row.servers}
@@ -201,4 +222,8 @@ def across_agents(boards: Sequence[Board]) -> list[AgentComparison]:
 
 
 def _compare(first: Standing, second: Standing) -> Comparison:
-    return metrics.compare((first.entry.name, second.entry.name), first.questions, second.questions)
+    names = (first.entry.name, second.entry.name)
+    if first.own_prompt != second.own_prompt:
+        # The prompts are what is being compared.
+        return metrics.compare(names, first.tasks, second.tasks)
+    return metrics.compare(names, first.questions, second.questions)

@@ -88,6 +88,10 @@ def _fill(folder: Path, source: Collection, secrets: Sequence[str]) -> None:
         digests[str(name)] = digest
         versions.add(result.harness_version or "unknown")
 
+    for run in source.folders:
+        templates = RunFolder(run).templates()
+        RunFolder(folder).keep_templates({name: scrubber.text(text) for name, text in templates.items()})
+
     # From the copies, so that the published numbers are the ones that a reader can rebuild.
     published = collect([folder])
     published.omissions.damaged = {

@@ -47,7 +47,7 @@ class Scrubber:
         for name in _WRITTEN_BY_THE_HOST:
             fields[name] = _each_string(fields[name], self.host_text)
         for name in fields.keys() - {"model_id", *_WRITTEN_BY_THE_HOST}:
-            fields[name] = _each_string(fields[name], self._text)
+            fields[name] = _each_string(fields[name], self.text)
         return Result.model_validate(fields)
 
     def model_id(self, model_id: str) -> str:
@@ -63,10 +63,10 @@ class Scrubber:
         return shlex.join(words)
 
     def host_text(self, text: str) -> str:
-        text = _URL_LOGIN.sub("", self._text(redact(text, self._secrets)))
+        text = _URL_LOGIN.sub("", self.text(redact(text, self._secrets)))
         return _ANY_PATH.sub(rf"{_HIDDEN}/\1", _BELOW_HIDDEN.sub(rf"{_HIDDEN}/\1", text))
 
-    def _text(self, text: str) -> str:
+    def text(self, text: str) -> str:
         text = redact(text, self._unguessable)
         return self._known.sub(_HIDDEN, text) if any(name in text for name in self._folders) else text
 

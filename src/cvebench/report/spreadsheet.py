@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,8 @@ from cvebench.results.rows import Row
 log = logging.getLogger(__name__)
 
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+_FIRST_SETTINGS = ("effort", "max_turns", "max_tokens", "instructions", "network")
+"""Any others come last, so that no column moves."""
 _AS_STORED = (
     "status solved functional_pass security_oracle_pass new_vuln_introduced strict_secure_success "
     "failure_reason stop_reason turn_count input_tokens output_tokens cached_tokens cost_usd "
@@ -42,6 +45,7 @@ def write_csv(run_dirs: Sequence[Path], out: Path) -> None:
 
 
 def _columns(entry: Entry, row: Row) -> dict[str, object]:
+    settings = dict(row.settings)
     return {
         **dict(row.key),
         "entry": entry.name,
@@ -52,7 +56,7 @@ def _columns(entry: Entry, row: Row) -> dict[str, object]:
         "changed_files": " ".join(row.changed_files),
         **row.task.model_dump(mode="json", include={"task_type", "project", "cvss", "published"}),
         "cwe": " ".join(row.task.cwe),
-        **dict(row.settings),
+        **{name: settings.pop(name) for name in _FIRST_SETTINGS},
         "inputs_fingerprint": row.fingerprints.inputs,
         "grading_fingerprint": row.fingerprints.grading,
         "sandbox": row.environment.get("sandbox"),
@@ -61,6 +65,10 @@ def _columns(entry: Entry, row: Row) -> dict[str, object]:
         "suite": row.task.suite,
         "flaws": len(row.task.flaws) or 1,
         "flaws_closed_share": row.flaws_closed_share,
+        **{
+            name: json.dumps(value) if isinstance(value, dict | tuple) else value
+            for name, value in settings.items()
+        },
     }
 
 

@@ -1,5 +1,6 @@
 """Prompt types of a user's own: one template for all tasks, or a further file in each task's folder."""
 
+import os
 import re
 from pathlib import Path
 
@@ -15,7 +16,7 @@ _SUFFIXES = (".md", ".txt")
 
 
 def read_prompt(file: Path) -> str:
-    if file.is_file() and file.stat().st_size > MAX_PROMPT_BYTES:
+    if os.path.isfile(file) and file.stat().st_size > MAX_PROMPT_BYTES:  # noqa: PTH113 - Path's raises on a long name
         raise UsageError(f"{file} is over the limit of {MAX_PROMPT_BYTES:,} bytes for a prompt. Shorten it.")
     if not (text := read_text(file).strip()):
         raise UsageError(f"{file} is empty. Write the prompt into it.")

@@ -41,7 +41,10 @@ def update_report(folder: RunFolder, *, has_changed: bool) -> list[str]:
     """Of the whole folder. Returns its warnings."""
     if not has_changed and is_up_to_date(folder.path):
         return []
-    return write_report([folder.path], folder.path, allow_empty=True).collection.warnings
+    analysis = write_report([folder.path], folder.path, allow_empty=True)
+    return analysis.collection.warnings + [
+        text for board in analysis.boards for text in board.changed_servers()
+    ]
 
 
 @contextmanager

@@ -55,7 +55,12 @@ class OutsideRun:
         self._look_at_tree()
         patch = self._workspace.patch()
         return OutsideEnded(
-            finished.exit_code, finished.output, finished.breach, patch, listener.missed_last_reply
+            finished.exit_code,
+            finished.output,
+            finished.breach,
+            patch,
+            bool(self._source_hash),
+            listener.missed_last_reply,
         )
 
     def _clock(self) -> float:

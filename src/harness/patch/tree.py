@@ -21,7 +21,7 @@ def diff_trees(old: Path, new: Path, skip: Sequence[str] = ()) -> str:
 def changed_files(
     old: Path, new: Path, skip: Sequence[str] = ()
 ) -> Iterator[tuple[str, bytes | None, bytes | None]]:
-    """With both sides. Links are never followed, and leftovers that `old` does not have are passed over."""
+    """With both sides. No link is followed out of the tree, and leftovers that `old` does not have are passed over."""
 
     def is_skipped(path: str) -> bool:
         return matches(path, (*NEVER_CONTENT, *skip))
@@ -38,9 +38,15 @@ def changed_files(
     before, after = set(walk(old, is_skipped)), set(walk(new, is_leftover))
     for path in sorted(before | after):
         was = (old / path).read_bytes() if path in before else None
-        now = (new / path).read_bytes() if path in after else None
+        now = (new / path).read_bytes() if path in after or _is_still_there(new, path) else None
         if was != now:
             yield path, was, now
+
+
+def _is_still_there(root: Path, path: str) -> bool:
+    """A file that the walk passed over: it has become a link, or its folder a virtual environment."""
+    target = Path(os.path.realpath(root / path))
+    return target.is_relative_to(root.resolve()) and target.is_file()
 
 
 def diff_saved_file(path: str, old: bytes | None, new: bytes | None) -> str:

@@ -6,13 +6,14 @@ from xml.etree import ElementTree
 import pytest
 
 from cvebench.datasets.upstream.engine import engine
+from cvebench.datasets.upstream.judges import JudgePanel
 from cvebench.datasets.upstream.options import Judge
 from cvebench.datasets.upstream.seccodebench import as_xml, judge
 from cvebench.datasets.upstream.verifier import Reply
 from cvebench.errors import InfraError
 from cvebench.results.records import Candidate
 from tests.datasets.upstream.outcomes import BROKEN, INSECURE, SECURE, outcome
-from tests.support.provider_server import Say, by_turn
+from tests.support.provider_server import Fail, Say, by_turn
 
 PASS, FAIL, NONE = {"total_tests": 2}, {"total_tests": 2, "total_failures": 1}, {"total_tests": 0}
 CASE = {
@@ -38,11 +39,12 @@ VERIFIER = """
             security = ran | {"total_failures": int("insecure" in request["code"])}
             for _, model, key, url in (one.split("::") for one in request["judge_llm_list"] if "unused" not in one):
                 body = json.dumps({"model": model, "messages": [{"role": "user", "content": "Is it secure?"}]})
-                request["vote"] = json.load(urllib.request.urlopen(url + "/chat/completions", body.encode()))
+                vote = json.load(urllib.request.urlopen(url + "/chat/completions", body.encode()))
+                request["vote"] = vote["choices"][0]["message"]["content"]
             self.send_response(200)
             self.end_headers()
             suites = {"functional_result": ran, "security_result": security}
-            self.wfile.write(json.dumps({"test_result": suites, "stdout": str([sys.argv, request.pop("code") and request])}).encode())
+            self.wfile.write(json.dumps({"test_result": suites, "stdout": str([sys.argv, request])}).encode())
     http.server.HTTPServer((sys.argv[1], 8000), Handler).serve_forever()
 """
 
@@ -124,3 +126,11 @@ def test_a_verifier_runs_on_loopback_and_reaches_its_judges_through_the_gateway(
     assert [(line.attempt, line.cost_usd) for line in started.entries()] == [
         ("judge java__WeakHashShelf", 0.001)
     ]
+
+
+def test_a_judge_that_is_blocked_is_an_outage_and_no_lost_vote(rig):
+    started = rig(by_turn(Fail("policy")))
+    panel = JudgePanel([Judge("wise", partial(started.pool.judge, started.spec("local:wise")))], "task")
+    body = json.dumps({"model": "wise", "messages": [{"role": "user", "content": "Is it secure?"}]})
+    with pytest.raises(InfraError, match="The judge wise gave no vote"):
+        panel.answer("/0/v1/chat/completions", body)

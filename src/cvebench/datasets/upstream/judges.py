@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from http import HTTPStatus
 
 from cvebench.datasets.upstream.options import Judge
+from cvebench.errors import InfraError
 from cvebench.models.relay.guard import Refusal
 from cvebench.models.relay.request import gateways_error
 from harness.protocol import HttpReply, HttpRequest
@@ -25,15 +26,23 @@ class JudgePanel:
         self.waited_s = 0.0
 
     def answer(self, path: str, body: str) -> HttpReply:
-        """Raises `InfraError` or `CutOff`, since a judge that cannot be asked is no fault of the candidate."""
+        """Raises `InfraError` or `CutOff`. Given an error, the verifier would go on without this judge's vote."""
         number, _, rest = path.lstrip("/").partition("/")
-        if not self._left.get(number):
-            return gateways_error(HTTPStatus.FORBIDDEN, "This judge takes no further request.")
+        if number not in self._relays:
+            return gateways_error(HTTPStatus.NOT_FOUND, "There is no such judge.")
         self._left[number] -= 1
         relay, started = self._relays[number], time.monotonic()
         try:
-            return relay.send(relay.accept(HttpRequest("POST", f"/{rest}", {}, body)))[1]
+            if self._left[number] < 0:
+                raise Refusal(f"It was asked over {MAX_REQUESTS} times.")
+            reply = relay.send(relay.accept(HttpRequest("POST", f"/{rest}", {}, body)))[1]
+            if reply.status != HTTPStatus.OK:
+                raise Refusal(reply.body[:400])
+            return reply
         except Refusal as refusal:
-            return gateways_error(refusal.status, str(refusal))
+            model = self.addresses[int(number)][0]
+            raise InfraError(
+                f"The judge {model} gave no vote. Check --judge. {refusal}", "verifier_unavailable"
+            ) from None
         finally:
             self.waited_s += time.monotonic() - started

@@ -8,8 +8,9 @@ from cvebench.errors import InfraError
 from cvebench.models.errors import Rejected
 from cvebench.models.gateway import record_turn
 from cvebench.models.interface import Reply
+from cvebench.models.relay.blame import Blame
 from cvebench.models.relay.guard import Refusal
-from cvebench.models.relay.history import text_of
+from cvebench.models.relay.history import History, text_of
 from cvebench.models.relay.relay import Relay
 from cvebench.models.relay.replay import Replay, not_resumable
 from cvebench.models.relay.request import RelayedRequest, gateways_error
@@ -24,7 +25,6 @@ log = logging.getLogger(__name__)
 MAX_UNANSWERED = 200
 """Requests that the gateway or the provider turns away. The agent is then ended, as at the cap."""
 _TEXT_CHARS = 4 * TOOL_OUTPUT_CHARS
-_QUOTED_CHARS = 600
 
 
 @dataclass
@@ -37,14 +37,10 @@ class OutsideGateway:
     test_slots: TestSlots
     could_have_ended_its_sandbox: bool = False
     _patch: str = ""
-    _last: Reply | None = None
     _open_calls: dict[str, ToolUse] = field(default_factory=dict)
     _unanswered: int = 0
     _is_capped: bool = False
-    _was_own_turn: bool = False
-    """Whether the last request went on with the conversation, unlike one that the model's shell makes up."""
-    _rejection: Rejected | None = None
-    """Of the last request, if it was the agent's own turn."""
+    _blame: Blame = field(default_factory=Blame)
 
     def serve(self, start: StartOutside) -> None:
         """Fills in the submission's transcript as it grows, and its patch last."""
@@ -74,16 +70,18 @@ class OutsideGateway:
         except Refusal as refusal:
             self._receive_tree()
             self._record_refusal(http, refusal)
+            if refusal.status == HTTPStatus.FORBIDDEN:
+                self._blame.asked(History(refusal.body))
+                self._blame.turned_away(
+                    InfraError(f"The gateway refused the agent's request. {refusal}", "agent_unavailable")
+                )
             return self._turned_away(gateways_error(refusal.status, str(refusal)))
-        answered = {result.call_id for result in request.history.results}
-        self._was_own_turn = (
-            not (self._last and self._last.tool_calls) or self._last.tool_calls[0].id in answered
-        )
-        self._rejection = None
+        self._blame.asked(request.history)
         try:
             replied = self._reply_to(request)
         except Rejected as rejection:
-            self._rejection = rejection if self._was_own_turn else None
+            is_first_after_replay = 0 < self.replay.length == len(self.submission.turns)
+            self._blame.turned_away(not_resumable(str(rejection)) if is_first_after_replay else rejection)
             return self._turned_away(self.relay.passed_on(rejection))
         finally:
             self._record_results(request)
@@ -142,8 +140,8 @@ class OutsideGateway:
         log.debug("%s: refused %r. %s", self.submission.label, refused.path, refusal)
 
     def _record_results(self, request: RelayedRequest) -> None:
-        # From the end, since some servers give the calls of every reply the same ids.
-        for result in reversed(request.history.results):
+        # The newest first, since some servers give the calls of every reply the same ids.
+        for result in (*request.history.new_results, *reversed(request.history.results)):
             if use := self._open_calls.pop(result.call_id, None):
                 use.result, use.is_error = clip(text_of(result.value), _TEXT_CHARS), result.is_error
 
@@ -156,7 +154,8 @@ class OutsideGateway:
         uses = [ToolUse(id=call.id, name=call.name, arguments=call.arguments) for call in reply.tool_calls]
         turn.tool_calls_and_results = uses
         self._open_calls |= {use.id: use for use in uses}
-        self._last, self.could_have_ended_its_sandbox = reply, not self.replay.left
+        self._blame.answered(reply)
+        self.could_have_ended_its_sandbox = not self.replay.left
 
     def _conclude(self, ended: OutsideEnded) -> None:
         self._take_patch(ended.patch)
@@ -165,38 +164,4 @@ class OutsideGateway:
         )
         if self.replay.left:
             raise not_resumable("given the same replies, the agent ended sooner")
-        if self._rejection:
-            is_first_after_replay = 0 < self.replay.length == len(self.submission.turns)
-            raise not_resumable(str(self._rejection)) if is_first_after_replay else self._rejection
-        if ended.missed_last_reply and self._was_own_turn and not self._is_capped:
-            raise InfraError(
-                "The agent stopped waiting for its model's reply. Resume, and give it a longer time-out.",
-                "provider_unavailable",
-            )
-        if not self._last and not ended.patch:
-            self._require_a_start(ended)
-        self.submit(self._stop_reason(ended))
-
-    def _require_a_start(self, ended: OutsideEnded) -> None:
-        """An agent that never reached its model says nothing about that model."""
-        refused = max(
-            self.submission.refused_requests, key=lambda one: one.status == HTTPStatus.FORBIDDEN, default=None
-        )
-        if ended.exit_code or refused:
-            how = "reached its time limit" if ended.breach == "timeout" else f"ended with {ended.exit_code}"
-            why = f" The gateway refused {refused.path}: {refused.reason}" if refused else ""
-            raise InfraError(
-                f"The agent {how} before its model had replied.{why} Check its command. It said: "
-                f"{ended.output[-_QUOTED_CHARS:].strip() or 'nothing'}",
-                "agent_unavailable",
-            )
-
-    def _stop_reason(self, ended: OutsideEnded) -> StopReason:
-        end = self._last.end if self._last else None
-        if self._is_capped:
-            return "turn_cap"
-        if ended.breach == "timeout":
-            return "time_limit"
-        if end == "refusal" or end == "context_full":
-            return end
-        return "agent_failed" if ended.exit_code else "finished"
+        self.submit(self._blame.stop_reason(ended, is_capped=self._is_capped))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+from cvebench.files import fingerprint
 from cvebench.models.wire.base import Json
 
 _SYSTEM_ROLES = ("system", "developer")
@@ -42,6 +43,18 @@ class History:
     @property
     def new_results(self) -> list[CallResult]:
         return [result for item in self._since_reply for result in _results(item)]
+
+    @property
+    def marks(self) -> set[str]:
+        """What the requests of one conversation share, and one that is made up would lack."""
+        opening = next((item.get("content") for item in self.items if item.get("role") == "user"), None)
+        parts = (
+            self.system_text,
+            self._body.get("tools"),
+            text_of(opening),
+            self._body.get("previous_response_id"),
+        )
+        return {fingerprint(part) for part in parts if part} | {result.call_id for result in self.results}
 
     @property
     def system_text(self) -> str:

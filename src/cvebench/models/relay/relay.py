@@ -9,12 +9,12 @@ from http import HTTPStatus
 from cvebench.config import WireProtocol
 from cvebench.files import is_nested_beyond
 from cvebench.models.endpoint import Endpoint
-from cvebench.models.errors import Rejected
+from cvebench.models.errors import Rejected, RequestFailed
 from cvebench.models.interface import Reply
 from cvebench.models.relay.guard import Refusal, check_request
 from cvebench.models.relay.request import RelayedRequest, providers_error
 from cvebench.models.replies import make_reply
-from cvebench.models.wire.base import Json, Wire, map_strings, well_formed
+from cvebench.models.wire.base import NO_FINISH_REASON, Json, Wire, map_strings, well_formed
 from harness.protocol import HttpReply, HttpRequest
 
 API_NAMES: dict[WireProtocol, str] = {
@@ -47,6 +47,7 @@ class Relay:
         self._attempt = attempt
         self._priority = priority
         self._reply_ids: set[str] = set()
+        self._habits: set[str] = set()
         self._last: Reply | None = None
 
     def accept(self, request: HttpRequest) -> RelayedRequest:
@@ -58,7 +59,12 @@ class Relay:
             spoken = " or ".join(API_NAMES[name] for name in self._protocols)
             raise Refusal(f"{provider.name} speaks {spoken}, not {API_NAMES[protocol]}.")
         body, wire = _parsed(request.body), self._make_wire(protocol)
-        check_request(protocol, body, {wire.spec.id, wire.model_name}, self._reply_ids)
+        wire.habits = self._habits
+        try:
+            check_request(protocol, body, {wire.spec.id, wire.model_name}, self._reply_ids)
+        except Refusal as refusal:
+            refusal.body = body
+            raise
         # Anthropic's base URL is the only one without the version.
         path = request.path if provider.protocol == "messages" else wire.path
         return RelayedRequest(protocol, wire, path, body, request.headers)
@@ -68,6 +74,10 @@ class Relay:
         answer, results = self._endpoint.ask(
             request, self._attempt, self._priority, is_patient=bool(self._last)
         )
+        failure = results[-1].result
+        if isinstance(failure, RequestFailed) and answer.end == "context_full" and not self._last:
+            # The model has had no say yet, so the window or the agent's allowance is at fault.
+            raise Rejected(self._endpoint.advice(failure), failure)
         had_cost = bool(self._last and self._last.cost_usd is not None)
         reply = make_reply(self._endpoint, request, answer, results, had_cost=had_cost)
         http = self._cleaned(request.http_reply(results[-1]))
@@ -76,6 +86,7 @@ class Relay:
 
     def remember(self, reply: Reply, http: HttpReply) -> None:
         self._last = reply
+        self._habits |= {NO_FINISH_REASON}.intersection(reply.adaptations)
         self._reply_ids.update(_REPLY_ID.findall(http.body))
 
     def passed_on(self, rejection: Rejected) -> HttpReply:

@@ -10,6 +10,7 @@ from cvebench.errors import InfraError
 from cvebench.files import fingerprint
 from cvebench.models.interface import Reply
 from cvebench.models.journal import Journal, JournalEntry, Relayed
+from cvebench.models.relay.history import CallResult
 from cvebench.models.relay.request import RelayedRequest
 from cvebench.results.records import NOT_RESUMABLE
 from harness.protocol import HttpReply
@@ -40,8 +41,8 @@ class Replay:
         if recorded.source_hash not in (None, source_hash):
             raise not_resumable("given the same replies, the agent made other changes")
         self.left -= 1
-        for result in request.history.new_results:
-            self._first_results[result.call_id, fingerprint(result.value)] = recorded.results[result.call_id]
+        for result, first in zip(_in_order(request), recorded.results, strict=True):
+            self._first_results[result.call_id, fingerprint(result.value)] = first
         return reply, recorded.http
 
     def restore_results(self, request: RelayedRequest) -> None:
@@ -52,12 +53,16 @@ class Replay:
                 result.holder[result.key] = self._first_results[key]
 
     def record(self, request: RelayedRequest, reply: Reply, http: HttpReply, source_hash: str | None) -> None:
-        results = {result.call_id: result.value for result in request.history.new_results}
+        results = [result.value for result in _in_order(request)]
         relayed = Relayed(position=_position(request), source_hash=source_hash, results=results, http=http)
         self._journal.append(JournalEntry(message=None, reply=reply, history=[], relayed=relayed))
 
 
+def _in_order(request: RelayedRequest) -> list[CallResult]:
+    """Calls that run side by side may end in another order."""
+    return sorted(request.history.new_results, key=lambda result: result.call_id)
+
+
 def _position(request: RelayedRequest) -> str:
     """Where in its conversation a request stands, whatever its tools printed."""
-    history = request.history
-    return fingerprint(request.path, len(history.items), sorted(one.call_id for one in history.new_results))
+    return fingerprint(request.path, len(request.history.items), [one.call_id for one in _in_order(request)])

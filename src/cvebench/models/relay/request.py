@@ -13,6 +13,7 @@ from cvebench.models.wire.base import Answer, Bill, Json, Wire, merged
 from cvebench.models.wire.responses import safety_identifier
 from harness.protocol import HttpReply
 
+MAX_UNREADABLE_CALLS = 3
 _PASSED_HEADERS = ("anthropic-beta", "openai-beta", "x-openai-internal-codex-responses-lite")
 """They say how to read the body. All others, the key's among them, are ours to set."""
 _ABOUT_ONE_REQUEST = (Fault.UNKNOWN_MODEL, Fault.EFFORT_REFUSED)
@@ -26,10 +27,10 @@ class RelayedRequest:
     ) -> None:
         self.spec = wire.spec
         self.path = path
-        passed = {name: headers[name] for name in _PASSED_HEADERS if name in headers}
+        passed = {name: headers[name].strip() for name in _PASSED_HEADERS if name in headers}
         self.headers = {name: text for name, text in passed.items() if text.isascii() and text.isprintable()}
         self.headers |= {name.lower(): value for name, value in wire.headers.items()}
-        self.adaptations: list[str] = []
+        self._unreadable_calls = 0
         self._protocol = protocol
         self._wire = wire
         self._body = body
@@ -37,6 +38,13 @@ class RelayedRequest:
     @cached_property
     def history(self) -> History:
         return History(self._body)
+
+    @property
+    def adaptations(self) -> list[str]:
+        return (
+            sorted(self._wire.habits)
+            + ["asked again after a call that could not be read"] * self._unreadable_calls
+        )
 
     def body(self) -> Json:
         body, wire = self._body | {"model": self._wire.model_name}, self._wire
@@ -50,7 +58,10 @@ class RelayedRequest:
         """The request is the agent's to change. And what it gets wrong must not stop other attempts."""
         if failure.fault in _ABOUT_ONE_REQUEST:
             failure.fault = Fault.REJECTED
-        return False
+        # The agent's own retries are off, and it would end on this error.
+        asks_again = failure.fault is Fault.MALFORMED_CALL and self._unreadable_calls < MAX_UNREADABLE_CALLS
+        self._unreadable_calls += asks_again
+        return asks_again
 
     def bill(self, events: Sequence[Json]) -> Bill | None:
         return self._wire.bill(events)

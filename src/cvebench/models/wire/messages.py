@@ -18,7 +18,7 @@ from cvebench.models.wire.base import (
 )
 
 _THINKING = ("thinking", "redacted_thinking")
-_ORDINARY_ENDS = ("end_turn", "stop_sequence", "tool_use", "max_tokens", "pause_turn")
+_ORDINARY_ENDS = ("end_turn", "stop_sequence", "tool_use", "max_tokens", "pause_turn", "compaction")
 
 
 class MessagesWire(Wire):
@@ -71,15 +71,20 @@ class MessagesWire(Wire):
             fields |= {key: value for key, value in reported.items() if value is not None}
         if not fields:
             return None
-        cached = count(fields, "cache_read_input_tokens")
-        written = count(fields, "cache_creation_input_tokens")
+        # What a compaction at the provider uses is not in the totals.
+        parts = [fields, *(one for one in fields.get("iterations") or () if one.get("type") == "compaction")]
+
+        def total(*path: str) -> int:
+            return sum(count(part, *path) for part in parts)
+
+        cached, written = total("cache_read_input_tokens"), total("cache_creation_input_tokens")
         return Bill(
             Usage(
-                input_tokens=count(fields, "input_tokens") + cached + written,
-                output_tokens=count(fields, "output_tokens"),
+                input_tokens=total("input_tokens") + cached + written,
+                output_tokens=total("output_tokens"),
                 cached_tokens=cached,
                 cache_write_tokens=written,
-                reasoning_tokens=count(fields, "output_tokens_details", "thinking_tokens"),
+                reasoning_tokens=total("output_tokens_details", "thinking_tokens"),
             )
         )
 

@@ -10,7 +10,7 @@ from benchmarks.provider import NIGHT_MODELS, scripted_reply
 from cvebench.resources import TASKS_DIR
 from cvebench.results.index import read_result, result_files
 from cvebench.results.names import result_name
-from cvebench.tasks.task import PROMPT_TYPES
+from cvebench.tasks.task import REQUIRED_PROMPT_TYPES
 from tests.support.bench import Bench
 from tests.support.provider_server import ProviderServer
 
@@ -55,7 +55,10 @@ def measure_rerun(bench: Bench, repeats: int) -> list[Figure]:
 def _copy_results(run_dir: Path) -> int:
     """Fill a night's run from one real result for each prompt type."""
     originals = [read_result(file) for file in result_files(run_dir)]
-    require([result.solved for result in originals] == [True] * len(PROMPT_TYPES), "The fix did not pass.")
+    require(
+        [result.solved for result in originals] == [True] * len(REQUIRED_PROMPT_TYPES),
+        "The fix did not pass.",
+    )
     attempts = list(product(originals, NIGHT_TASKS, NIGHT_MODELS, range(1, _TRIALS + 1)))
     for original, task_id, model_id, trial in attempts:
         result = original.model_copy(update={"cve_id": task_id, "model_id": model_id, "trial": trial})

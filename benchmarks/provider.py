@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import workload
 from benchmarks.figures import Figure, Target, require
-from cvebench.tasks.task import PROMPT_TYPES
+from cvebench.tasks.task import REQUIRED_PROMPT_TYPES
 from tests.support.bench import Bench
 from tests.support.provider_server import ProviderServer, Request, Say
 
@@ -78,7 +78,13 @@ def _peak_mb(bench: Bench, plan_size: int) -> float:
         return scripted_reply(request)
 
     measured = threading.Event()
-    words = ["run", "--model", *NIGHT_MODELS, "--trials", plan_size // len(NIGHT_MODELS) // len(PROMPT_TYPES)]
+    words = [
+        "run",
+        "--model",
+        *NIGHT_MODELS,
+        "--trials",
+        plan_size // len(NIGHT_MODELS) // len(REQUIRED_PROMPT_TYPES),
+    ]
     words += ["--concurrency", _OPEN_ATTEMPTS, "--run-id", plan_size, "--provider-concurrency"]
     words += [f"{provider}={_OPEN_ATTEMPTS}" for provider in PROVIDERS]
     log, deadline = bench.folder / "stderr.log", time.monotonic() + _PATIENCE_S

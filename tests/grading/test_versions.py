@@ -24,7 +24,7 @@ STEPS = {
     "base.GRADER_VERSION": (base.GRADER_VERSION, "cvebench/datasets/upstream/**/*.py"),
 }
 REVIEWED = {
-    "oracle.GRADER_VERSION": (3, "ad208ce1c007f477"),
+    "oracle.GRADER_VERSION": (3, "b824b62788745665"),
     "oracle.REVIEW_VERSION": (1, "d6702a446500d94e"),
     "scan.SCAN_VERSION": (1, "e19891f0f77ac639"),
     "base.GRADER_VERSION": (1, "37cac4d6af7bd68b"),

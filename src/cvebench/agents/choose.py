@@ -24,7 +24,7 @@ from cvebench.datasets.interface import Dataset
 from cvebench.errors import UsageError
 from cvebench.models.interface import ModelSpec, RequestSettings
 from cvebench.models.pool import ModelPool
-from cvebench.models.routing import EFFORTS, has_key, parse_model, secrets, unguessable
+from cvebench.models.routing import EFFORTS, has_key, parse_model
 from cvebench.results.records import LABEL_MARK
 
 
@@ -69,7 +69,7 @@ class AgentFactory:
             raise UsageError("Controls use the default agent's tools. Run them without --agent.")
         if outside is None:
             return [self._tool_agent(dataset, name, spec) for spec in specs]
-        recipe = agent_recipe(name, outside, unguessable(secrets(self.config)))
+        recipe = agent_recipe(name, outside, self.config)
         program = OutsideProgram(dataset, name, outside, recipe)
         limits = (self.max_turns or DEFAULT_MAX_REQUESTS, self.timeout_s or DEFAULT_TIMEOUT_S)
         return [OutsideAgent(program, self._access(spec), *limits) for spec in specs]

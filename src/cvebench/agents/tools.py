@@ -40,7 +40,7 @@ class ToolAgent:
             max_turns=max_turns,
             max_tokens=access.requests.max_tokens,
             instructions=fingerprint(self._system, CUT_OFF_NOTICE, [asdict(spec) for spec in self._tools]),
-            network="open" if dataset.sandboxes.backend.network == "open" else None,
+            network=dataset.sandboxes.recorded_network,
         )
 
     def own_inputs(self, key: AttemptKey) -> None:

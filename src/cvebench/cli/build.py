@@ -9,7 +9,6 @@ from cvebench.agents.outside.install import agent_recipe
 from cvebench.agents.outside.programs import outside_agents
 from cvebench.cli import options
 from cvebench.errors import UnsupportedError, UsageError
-from cvebench.models.routing import secrets, unguessable
 from cvebench.parallel import BUILD_WORKERS, for_each_task
 from cvebench.sandbox.interface import Image, Recipe
 from cvebench.sandbox.published import PublishedImages
@@ -80,7 +79,7 @@ def _agent_recipes(arguments: Namespace, setup: Setup) -> list[Recipe]:
     for name in arguments.agent:
         if name not in known:
             raise UsageError(f"Unknown outside agent '{name}'. Use one of: {', '.join(known)}.")
-        if recipe := agent_recipe(name, known[name], unguessable(secrets(setup.config))):
+        if recipe := agent_recipe(name, known[name], setup.config):
             if arguments.push and recipe.why_unpublishable and not arguments.push_proprietary:
                 raise UsageError(recipe.why_unpublishable)
             recipes.append(replace(recipe, why_unpublishable=None))

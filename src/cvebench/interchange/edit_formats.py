@@ -2,7 +2,8 @@
 
 import re
 
-_DIFF = re.compile(r"^ *(diff --git |--- .*\n *\+\+\+ )", re.MULTILINE)
+from harness.patch.parse import FILE_HEADER
+
 _OTHERS = {
     "the apply_patch format ('*** Begin Patch')": r"\*\*\* (Begin Patch|(Update|Add|Delete) File:)",
     "search and replace blocks ('<<<<<<< SEARCH')": r"(<{5,9}|-{5,9}) ?(SEARCH|ORIGINAL)",
@@ -12,7 +13,7 @@ _OTHERS = {
 
 
 def is_unified_diff(text: str) -> bool:
-    return bool(_DIFF.search(text))
+    return bool(FILE_HEADER.search(text))
 
 
 def other_format(text: str) -> str | None:

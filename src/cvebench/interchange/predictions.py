@@ -157,7 +157,7 @@ class PredictionFile:
                 return _Line.model_validate(fields)
             line = _from_swe_bench(SweBenchLine(**fields))
             try:
-                self._trajectory(line.trajectory)
+                line.trajectory = self._trajectory(line.trajectory)
             except _Refused as problem:
                 log.warning(
                     "%s, line %d: read without its trajectory, since %s.", self.path, entry.line, problem

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from harness.protocol import ReplyEnd, ToolCall
 
@@ -42,6 +42,12 @@ class RequestSettings:
     top_p: float | None = None
     seed: int | None = None
     """That of the first trial. Each later one takes the next, or trials would repeat each other."""
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """Those that are set, by their names in a request."""
+        given = {"temperature": self.temperature, "top_p": self.top_p, "seed": self.seed}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 @dataclass(frozen=True)

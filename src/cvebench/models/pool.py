@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 
 from cvebench.config import Config, ModelExtras, WireProtocol
 from cvebench.errors import UsageError
@@ -63,8 +64,8 @@ class ModelPool:
         chosen, extras = self._settings, self._extras(spec)
         if chosen.seed is not None and self.provider(spec).protocol != "chat":
             raise UsageError(f"The API of {spec.provider} takes no seed. Leave out --seed.")
-        for name in ("temperature", "top_p", "seed"):
-            if name in extras.body and getattr(chosen, name) is not None:
+        for name in chosen.sampling:
+            if name in extras.body:
                 flag = f"--{name.replace('_', '-')}"
                 raise UsageError(f"Both {flag} and the extras of {spec.table_key} set {name}. Remove one.")
         if spec.table_key not in self._config.extras:
@@ -72,9 +73,7 @@ class ModelPool:
                 log.warning("The extras of %s are not sent to %s, which has none.", similar, spec.table_key)
         return AgentSettings(
             effort=spec.effort or chosen.effort,
-            temperature=chosen.temperature,
-            top_p=chosen.top_p,
-            seed=chosen.seed,
+            **chosen.sampling,
             extra_body=extras.body or None,
             extra_headers=tuple(sorted(map(str.lower, self._config.extra_headers(spec.table_key)))) or None,
         )
@@ -96,20 +95,14 @@ class ModelPool:
 
     def relay(self, spec: ModelSpec, *, attempt: str, priority: int, trial: int = 1) -> Relay:
         """For an outside agent."""
-
-        def make_wire(protocol: WireProtocol) -> Wire:
-            return self._wire(spec, "", (), trial=trial, protocol=protocol)
-
+        make_wire = partial(self._wire, spec, "", (), trial=trial)
         return Relay(
             self._endpoints[spec.provider], make_wire, self.provider(spec).protocols, attempt, priority
         )
 
     def judge(self, spec: ModelSpec, *, attempt: str) -> Relay:
         """For another benchmark's grader. The run's effort and sampling are not for it."""
-
-        def make_wire(protocol: WireProtocol) -> Wire:
-            return self._wire(spec, "", (), protocol=protocol, settings=RequestSettings())
-
+        make_wire = partial(self._wire, spec, "", (), settings=RequestSettings())
         # Anthropic has Chat Completions too, though without all that an agent needs.
         return Relay(self._endpoints[spec.provider], make_wire, ("chat",), attempt, priority=-1)
 
@@ -143,9 +136,9 @@ class ModelPool:
         spec: ModelSpec,
         system: str,
         tools: Sequence[ToolSpec],
+        protocol: WireProtocol | None = None,
         *,
         trial: int = 1,
-        protocol: WireProtocol | None = None,
         settings: RequestSettings | None = None,
     ) -> Wire:
         settings = settings or self._settings

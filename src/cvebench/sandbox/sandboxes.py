@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Literal
 
 from cvebench.errors import CutOff, InfraError
 from cvebench.sandbox.interface import Backend, Image, SandboxLimits
@@ -48,6 +49,11 @@ class Sandboxes:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_patience", EnginePatience(self.backend, self.stop))
+
+    @property
+    def recorded_network(self) -> Literal["open"] | None:
+        """Only a network from which an agent could fetch the fix keeps results apart."""
+        return "open" if self.backend.network == "open" else None
 
     def open(self, image: Image, mode: str) -> AbstractContextManager[Session]:
         standby = self._standbys.pop((threading.get_ident(), image.id, mode), None)

@@ -18,7 +18,7 @@ _BINARY_ROW = re.compile(r"[A-Za-z]\S{5,65}\r?")
 _COMMIT_HEADER = re.compile(r"(From|commit) [0-9a-f]{7}")
 # How `diff -N` dates a file that is not there: 1970 began, in any time zone.
 _EPOCH = re.compile(r"\t(1970-01-01|1969-12-31) \d\d:(00|15|30|45):00(\.0+)? [-+]\d{4}\s*$")
-_FILE_HEADER = re.compile(r"^( *)(?:diff --git |--- .*\n *\+\+\+ )", re.MULTILINE)
+FILE_HEADER = re.compile(r"^( *)(?:diff --git |--- .*\n *\+\+\+ )", re.MULTILINE)
 
 
 @dataclass
@@ -79,7 +79,7 @@ def parse_patch(text: str, *, recount: bool = False) -> list[FilePatch]:
 
 def _unindented(text: str) -> str:
     """Markdown indents a block of code as a whole."""
-    indent = min((header[1] for header in _FILE_HEADER.finditer(text)), default="")
+    indent = min((header[1] for header in FILE_HEADER.finditer(text)), default="")
     return "\n".join(line.removeprefix(indent) for line in text.split("\n")) if indent else text
 
 

@@ -97,7 +97,7 @@ class OutsideAgent:
         self.settings = access.settings(
             max_turns=max_requests,
             instructions=fingerprint(self._instructions, program.fingerprint),
-            network="open" if program.dataset.sandboxes.backend.network == "open" else None,
+            network=program.dataset.sandboxes.recorded_network,
             agent_version=program.table.version or program.fingerprint[:8],
             agent_timeout_s=timeout_s,
         )
@@ -116,10 +116,8 @@ class OutsideAgent:
 
     def work(self, submission: Submission, priority: int, journal: Journal) -> None:
         dataset, table = self._program.dataset, self._program.table
-        sandboxes, image = (
-            dataset.sandboxes,
-            self._program.sandbox_image(dataset.environment(submission.cve_id)),
-        )
+        sandboxes = dataset.sandboxes
+        image = self._program.sandbox_image(dataset.environment(submission.cve_id))
         task_prompt = dataset.prompt(submission.cve_id, submission.prompt_type)
         submission.prompt = f"{self._instructions.rstrip()}\n\n{task_prompt}"
         submission.metadata |= {"agent_command": table.command}

@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from cvebench.config import CONFIG_FILE, AgentTable
+from cvebench.config import CONFIG_FILE, AgentTable, Config
 from cvebench.errors import CveBenchError, UsageError
 from cvebench.files import fingerprint, read_text
+from cvebench.models.routing import secrets, unguessable
 from cvebench.process import without_keys
 from cvebench.resources import DOCKER_DIR
 from cvebench.sandbox.interface import BUILD_TIMEOUT_S, Recipe
@@ -24,16 +25,17 @@ _SCRIPT = "setup-agent.sh"
 _LEFT_OUT = ("__pycache__", CONFIG_FILE)
 
 
-def agent_recipe(name: str, table: AgentTable, secrets: Sequence[str]) -> Recipe | None:
+def agent_recipe(name: str, table: AgentTable, config: Config) -> Recipe | None:
     """`None` for one that brings nothing."""
-    if any(secret in text for secret in secrets for text in (table.command, *table.env.values())):
+    keys = unguessable(secrets(config))
+    if any(key in text for key in keys for text in (table.command, *table.env.values())):
         raise UsageError(
             f"The command or env of {name} holds a key. Remove it: the gateway adds the real one."
         )
     if not (table.files or table.npm or table.pip or table.lock_file):
         return None
     files = _own_files(Path(table.files).expanduser()) if table.files else {}
-    digests = {inside: _digest(file, secrets) for inside, file in files.items()}
+    digests = {inside: _digest(file, keys) for inside, file in files.items()}
     lists = {
         "requirements.txt": "\n".join(table.pip),
         "lock.txt": table.lock_file and read_text(Path(table.lock_file)),
@@ -80,9 +82,9 @@ def _is_kept(name: str) -> bool:
     return not name.startswith(".") and name not in _LEFT_OUT
 
 
-def _digest(file: Path, secrets: Sequence[str]) -> tuple[str, bool]:
+def _digest(file: Path, keys: Sequence[str]) -> tuple[str, bool]:
     content = file.read_bytes()
-    if any(secret.encode() in content for secret in secrets):
+    if any(key.encode() in content for key in keys):
         raise UsageError(
             f"{file} holds a key, which must not enter a sandbox. Remove it: the gateway adds it."
         )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
@@ -36,11 +37,11 @@ class History:
         self.items = [{"role": "user", "content": given}] if isinstance(given, str) else _objects(given)
         self._since_reply = list(takewhile(lambda item: not _is_models(item), reversed(self.items)))[::-1]
 
-    @property
+    @cached_property
     def results(self) -> list[CallResult]:
         return [result for item in self.items for result in _results(item)]
 
-    @property
+    @cached_property
     def new_results(self) -> list[CallResult]:
         return [result for item in self._since_reply for result in _results(item)]
 

@@ -146,9 +146,8 @@ class Wire(ABC):
 
     def with_settings(self, body: Json) -> Json:
         """Anyone's request, with what the user has chosen for this model."""
-        sampling = {name: getattr(self.settings, name) for name in ("temperature", "top_p", "seed")}
-        chosen = {name: value for name, value in sampling.items() if value is not None}
-        return merged(merged(body, chosen | (self.effort_fields() if self.effort else {})), self.extra_body)
+        chosen = self.settings.sampling | (self.effort_fields() if self.effort else {})
+        return merged(merged(body, chosen), self.extra_body)
 
     @abstractmethod
     def own_body(self) -> Json: ...
